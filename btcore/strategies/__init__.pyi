@@ -8,5 +8,6 @@ from .portfolios import BuyAndHold as BuyAndHold
 from .portfolios import Hold as Hold
 from .reference import benchmark as benchmark
 from .spread import Spread as Spread
+from .trained import Trained as Trained
 from .turbulence import TurbulenceGuard as TurbulenceGuard
 from .zscore import ZScore as ZScore

@@ -3,7 +3,8 @@
 import math
 import os
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +44,13 @@ class Agent(Trained[Model]):
 
     Under other finite bounds than it was trained for, its positions are scaled to those.
     """
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        with TemporaryDirectory() as folder:  # safetensors gives a header only from a file.
+            path = Path(folder, f"agent{SUFFIX}")
+            path.write_bytes(content)
+            return cls(read_model(path))
 
     def setup(self, info: Info) -> None:
         if info.assets != 1:

@@ -1,43 +1,35 @@
-"""Agent files: safetensors weights, with all else as JSON in the header. Nothing in one is run."""
+"""Agent files: the weights as tensors, and all else in the header."""
 
-import json
 import math
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
-
 from btcore.engine.costs import Costs
-from btcore.errors import AgentError, BtcoreError
-from btcore.files import atomic_path
+from btcore.errors import AgentError
 from btcore.strategies.evaluator import KIND, Evaluator
 from btcore.strategies.model import KINDS, Model, Scaler, TradingTerms
 from btcore.strategies.network import Network
+from btcore.strategies.stored import SUFFIX as SUFFIX
+from btcore.strategies.stored import StoredFormat
 
-FORMAT_VERSION = 1
-MAX_FILE_BYTES = 2**30
-SUFFIX = ".safetensors"
-_KEY = "btcore-agent"
+_FORMAT = StoredFormat(
+    key="btcore-agent",
+    version=1,
+    noun="agent file",
+    remedy="Give a file written by `btcore train` or by an agent's save().",
+    error=AgentError,
+)
 
 
 def to_bytes(model: Model | Evaluator) -> bytes:
-    header: dict[str, Any] = {"version": FORMAT_VERSION} | vars(model)
+    header = {name: value for name, value in vars(model).items() if name != "tensors"}
     header |= {name: asdict(header[name]) for name in header.keys() & {"scaler", "terms", "costs"}}
-    del header["tensors"]
-    return save(dict(model.tensors), {_KEY: json.dumps(header, sort_keys=True)})
+    return _FORMAT.to_bytes(header, model.tensors)
 
 
 def write_model(model: Model | Evaluator, path: Path, overwrite: bool) -> None:
-    content = to_bytes(model)
-    try:
-        if not overwrite and path.exists() and path.read_bytes() != content:
-            raise AgentError(f"{path} exists. Choose another path, or pass overwrite=True.")
-        with atomic_path(path) as scratch:
-            scratch.write_bytes(content)
-    except OSError as error:
-        raise AgentError(f"{path}: cannot write the agent: {error.strerror}.") from error
+    _FORMAT.write(path, to_bytes(model), overwrite=overwrite)
 
 
 def read_model(path: Path) -> Model:
@@ -47,29 +39,11 @@ def read_model(path: Path) -> Model:
 
 
 def read_any(path: Path) -> Model | Evaluator:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise AgentError(f"it is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        with safe_open(path, "numpy") as file:
-            if (text := (file.metadata() or {}).get(_KEY)) is None:
-                raise AgentError("its header describes no agent")
-            header = json.loads(text)
-            if (version := header.pop("version")) == FORMAT_VERSION:
-                names = file.keys()
-                read = Evaluator.read if header["kind"] == KIND else _model
-                return read(header, {name: file.get_tensor(name) for name in names})
-    except OSError as error:
-        raise AgentError(f"{path}: cannot read the agent: {error.strerror or error}.") from error
-    except (BtcoreError, SafetensorError, ValueError, TypeError, KeyError, AttributeError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise AgentError(
-            f"{path} is not a usable agent file: {cause:.200}. Give a file written by "
-            "`btcore train` or by an agent's save()."
-        ) from error
-    raise AgentError(
-        f"{path} has format version {version!r:.20}, and this btcore reads version "
-        f"{FORMAT_VERSION}. Upgrade btcore."
-    )
+    return _FORMAT.read(path, _either)
+
+
+def _either(header: dict[str, Any], tensors: dict[str, Any]) -> Model | Evaluator:
+    return (Evaluator.read if header["kind"] == KIND else _model)(header, tensors)
 
 
 def _model(header: dict[str, Any], tensors: dict[str, Any]) -> Model:

@@ -47,9 +47,13 @@ class Trained(Strategy, Generic[Weights]):
         return [str(self.training.get("finding"))] if doubtful else []
 
     def describe(self) -> dict[str, Any]:
-        digest = hashlib.sha256(to_bytes(self.model)).hexdigest()
+        digest = hashlib.sha256(self.to_bytes()).hexdigest()
         training = {name: value for name, value in self.training.items() if name != "curves"}
         return {"agent": self.origin, "kind": self.kind, "sha256": digest, "training": training}
+
+    def to_bytes(self) -> bytes:
+        """The content of its file."""
+        return to_bytes(self.model)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the file that `btcore.strategies.load` reads."""
