@@ -132,9 +132,9 @@ def command(
     one-second grid, unless --resample gives another.
     """
     import btcore as bt
+    from btcore.files import write_set
     from btcore.pairs.model import Flat
     from btcore.pairs.model_file import to_bytes
-    from btcore.reports.output import publish
     from btcore.workspace.lookup import find_strategies
 
     if save and save.exists() and not output.overwrite:
@@ -163,7 +163,7 @@ def command(
         fitted.save(save, overwrite=output.overwrite)
     elif output.report and output.out and not model:
         save = output.out.with_suffix(".model.safetensors")
-        publish({save: to_bytes(fitted)}, overwrite=output.overwrite)
+        write_set({save: to_bytes(fitted)}, overwrite=output.overwrite)
     if "bayes-optimal" in references and not fitted.market:
         raise SettingError("bayes-optimal needs a spread that reverts, and this one does not.")
     with progress_bar("Testing"):

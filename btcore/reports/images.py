@@ -9,7 +9,7 @@ from pathlib import Path
 import vl_convert
 
 from btcore.errors import SettingError, suggest
-from btcore.reports.output import publish
+from btcore.files import write_set
 from btcore.reports.vega import SOFT, Figure
 
 FORMATS = ("png", "svg", "pdf")
@@ -55,5 +55,5 @@ def write_images(
     figures: Iterable[Figure], folder: str | os.PathLike[str], suffix: str, *, overwrite: bool
 ) -> list[Path]:
     images = {Path(folder, f"{figure.name}.{suffix}"): render(figure, suffix) for figure in figures}
-    publish(images, overwrite=overwrite)
+    write_set(images, overwrite=overwrite)
     return list(images)

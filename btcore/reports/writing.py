@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from btcore.errors import SettingError
+from btcore.files import write_set
 from btcore.reports import images, numbers, page, risk
 from btcore.reports.contents import entries_of
 from btcore.reports.figures import POINTS, Figures
-from btcore.reports.output import publish
 from btcore.reports.preface import NO_PREFACE, Preface
 from btcore.results.result import Result
 
@@ -83,7 +83,7 @@ def write_report(
     beside = described, numbers.episodes(entries), numbers.curves(entries)
     further = (numbers.parquet([frame]) for frame in preface.frames.values())
     contents = page.render(entries, title, preface, held), *beside, *further
-    publish(dict(zip(files, contents, strict=True)), overwrite=overwrite)
+    write_set(dict(zip(files, contents, strict=True)), overwrite=overwrite)
     return files[0]
 
 
