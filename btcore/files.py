@@ -11,7 +11,7 @@ from pathlib import Path
 from btcore.errors import BtcoreError, SettingError
 
 _LOCK = ".btcore.lock"
-_LOCK_SECONDS = 60  # It is held for a few renames, so one this old has lost its owner.
+_LOCK_SECONDS = 30  # It is held for a few renames, and taken over from a dead process on this host.
 Moves = list[tuple[Path, Path | None]]  # A file with no target is deleted.
 
 
@@ -64,7 +64,7 @@ def _write(
     contents: Mapping[Path, bytes], make_room: Callable[[], Moves], error: type[BtcoreError]
 ) -> None:
     """Nothing moves until all is on disk, and only one writer at a time looks and moves."""
-    from filelock import SoftFileLock
+    from filelock import SoftFileLock, Timeout
 
     first = next(iter(contents))
     for folder in filter(os.path.isdir, contents):
@@ -77,8 +77,12 @@ def _write(
                 file.write(contents[path])
                 file.flush()
                 os.fsync(file.fileno())
-        with SoftFileLock(first.with_name(_LOCK), lifetime=_LOCK_SECONDS):
+        with SoftFileLock(first.with_name(_LOCK), timeout=_LOCK_SECONDS):
             _move_all([*make_room(), *arrivals])
+    except Timeout as cause:
+        raise error(
+            f"Cannot write {first}: another run holds {cause.lock_file}. If none does, delete that."
+        ) from None
     except OSError as cause:
         raise error(f"Cannot write {first}: {cause.strerror}. Choose another path.") from cause
     finally:

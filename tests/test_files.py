@@ -32,7 +32,7 @@ def sets_in(folder):
 def slow_renames(monkeypatch):
     """Widens the moment between looking and moving, in which writers could cross."""
     replace = Path.replace
-    monkeypatch.setattr(Path, "replace", lambda *paths: (time.sleep(0.002), replace(*paths)))
+    monkeypatch.setattr(Path, "replace", lambda *paths: (time.sleep(0.01), replace(*paths)))
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
