@@ -5,8 +5,8 @@ import statistics
 
 import btcore as bt
 from btcore.optimum import optimum
-from btcore.strategies.agent import SHIPPED_FOLDER
-from btcore.strategies.model import KINDS
+from btcore.strategies.agents.model import KINDS
+from btcore.strategies.catalogue import SHIPPED_FOLDER
 
 RegimeOU, Costs = bt.feeds.RegimeOU, bt.Costs
 PRESETS = {

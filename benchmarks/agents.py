@@ -12,7 +12,7 @@ import torch
 
 import btcore as bt
 from btcore.errors import TrainingError
-from btcore.strategies.model import KINDS
+from btcore.strategies.agents.model import KINDS
 
 TorchAgent = runpy.run_path(Path(__file__).parents[1] / "tests" / "torch_agent.py")["TorchAgent"]
 MARKET = bt.feeds.RegimeOU.preset("theta")

@@ -12,8 +12,9 @@ from safetensors.numpy import save_file
 
 import btcore as bt
 from btcore.feeds.market import PRESETS
-from btcore.strategies.agent import SHIPPED_FOLDER, Agent, shipped_agents
-from btcore.strategies.model import KINDS
+from btcore.strategies import Agent
+from btcore.strategies.agents.model import KINDS
+from btcore.strategies.catalogue import SHIPPED_FOLDER, shipped_agents
 
 MARKET = bt.feeds.RegimeOU.preset("theta")
 SHORT = MARKET.simulate(episodes=2, steps=300, seed=5)

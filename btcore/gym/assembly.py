@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from btcore.arrays import Singles
 from btcore.engine.context import Context
 from btcore.errors import SettingError, StrategyError
 from btcore.gym.actions import Action
 from btcore.gym.observations import Observation
 from btcore.gym.rewards import Reward
 from btcore.settings import whole_number
-from btcore.strategies.dense import tidy
-from btcore.strategies.lanes import Singles
+from btcore.strategies.agents.lanes import bare
 from btcore.strategy import Info, Strategy
 
 MAX_PARTS = 64
@@ -70,6 +70,16 @@ def _paired(parts: Sequence[Any]) -> Any:
     return _Both(_paired(parts[:half]), _paired(parts[half:])) if half else parts[0]
 
 
+@bare
+def _tidy(values: Singles, limits: Singles, out: Singles) -> None:
+    """Each value within its limit either way, and 0 if it is NaN."""
+    for at in range(len(values)):
+        value, limit = values[at], limits[at]
+        value = value if value == value else np.float32(0)
+        value = value if value < limit else limit
+        out[at] = value if value > -limit else -limit
+
+
 class Observer:
     """Keeps `values`, the observation of the latest tick."""
 
@@ -85,7 +95,7 @@ class Observer:
 
     def update(self, ctx: Context) -> None:
         self.parts.observe(ctx, self.raw)
-        tidy(self.raw, self.limits, self.values)
+        _tidy(self.raw, self.limits, self.values)
 
     def space(self) -> spaces.Box:
         return spaces.Box(-self.limits, self.limits, dtype=np.float32)

@@ -10,10 +10,9 @@ import numba
 import numpy as np
 from gymnasium import spaces
 
-from btcore.arrays import Floats, Ints
+from btcore.arrays import Floats, Ints, Singles
 from btcore.errors import StrategyError
-from btcore.strategies.dense import Dense, Layer
-from btcore.strategies.lanes import Singles
+from btcore.strategies.agents.dense import Dense, Layer
 
 
 class Choices:

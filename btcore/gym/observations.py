@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from btcore import indicators
+from btcore.arrays import Singles
 from btcore.engine.context import Context
 from btcore.errors import SettingError
 from btcore.feeds.market import RegimeOU
 from btcore.gym.assets import Assets, chosen
 from btcore.gym.scales import LIMIT, Moves, Typical
 from btcore.indicators.windows import whole_window
-from btcore.strategies.lanes import Singles
 from btcore.strategies.solver.belief import filter_table, observe
 from btcore.strategy import Info
 

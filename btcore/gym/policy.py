@@ -15,7 +15,7 @@ from btcore.errors import SettingError, StrategyError
 from btcore.gym.assembly import Actor, Observer
 from btcore.gym.choosers import NetworkChooser, PythonChooser, is_baselines
 from btcore.gym.fleet import Fleet
-from btcore.strategies.dense import Layer
+from btcore.strategies.agents.dense import Layer
 from btcore.strategy import Info, Strategy, TrainedFor
 
 _TRIALS = 64

@@ -5,12 +5,12 @@ import inspect
 from typing import Any
 
 from btcore import indicators
+from btcore.arrays import Singles
 from btcore.engine.context import Context
 from btcore.errors import SettingError
 from btcore.gym.assets import Assets
 from btcore.gym.observations import EachAsset
 from btcore.gym.scales import SPAN, Typical
-from btcore.strategies.lanes import Singles
 
 
 def _give_mid(indicator: Any, ctx: Context, asset: int) -> None:

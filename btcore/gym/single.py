@@ -7,12 +7,12 @@ from typing import Any, Unpack
 import gymnasium
 import numpy as np
 
+from btcore.arrays import Singles
 from btcore.engine.stepping import RUINED, TRUNCATED
 from btcore.errors import BtcoreError, SettingError
 from btcore.feeds.feed import Feed
 from btcore.gym.episodes import Source
 from btcore.gym.fleet import Fleet, Options
-from btcore.strategies.lanes import Singles
 
 _ONLY = np.zeros(1, np.int64)
 

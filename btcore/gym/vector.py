@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from btcore.arrays import Singles
 from btcore.engine.stepping import RUINED, TRUNCATED
 from btcore.errors import SettingError
 from btcore.feeds.feed import Feed
@@ -14,7 +15,6 @@ from btcore.gym.episodes import Source
 from btcore.gym.fleet import Fleet, Options
 from btcore.gym.single import ResetNeededError, flat_actions, refuse_rendering
 from btcore.settings import whole_number
-from btcore.strategies.lanes import Singles
 
 MAX_ENVIRONMENTS = 32_768
 

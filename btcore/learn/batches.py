@@ -11,8 +11,8 @@ from torch import Tensor
 from btcore.feeds.market import training_generator
 from btcore.learn.settings import Settings
 from btcore.learn.sources import Part, Ticks
-from btcore.strategies.forward import MOVE_LIMIT
-from btcore.strategies.model import AgentKind, Scaler, TradingTerms
+from btcore.strategies.agents.forward import MOVE_LIMIT
+from btcore.strategies.agents.model import AgentKind, Scaler, TradingTerms
 
 
 @dataclass(frozen=True)

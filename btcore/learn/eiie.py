@@ -21,8 +21,8 @@ from btcore.learn.panel import Panel
 from btcore.learn.run import Progress
 from btcore.learn.settings import MAX_WORKING_SIZE, checked_setting, within
 from btcore.replay import replay_under
-from btcore.strategies.eiie import EIIE, LIMIT
-from btcore.strategies.evaluator import KIND, Evaluator
+from btcore.strategies.agents.eiie import EIIE, LIMIT
+from btcore.strategies.agents.evaluator import KIND, Evaluator
 from btcore.strategies.portfolios import UCRP
 from btcore.strategy import Strategy
 

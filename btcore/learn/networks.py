@@ -10,7 +10,7 @@ from torch.nn import functional
 from btcore.learn.batches import Batch
 from btcore.learn.recurrence import run_gru
 from btcore.learn.settings import Settings
-from btcore.strategies.model import AgentKind
+from btcore.strategies.agents.model import AgentKind
 
 
 def _stack(inputs: int, layers: int, width: int, outputs: int) -> nn.Sequential:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import fx, nn
 
-from btcore.strategies.dense import LEAK, Activation, Layer
+from btcore.strategies.agents.dense import LEAK, Activation, Layer
 
 _MODULES: dict[Any, Activation] = {
     **dict.fromkeys((nn.Identity, nn.Flatten, nn.Dropout), "none"),

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from btcore.strategies.lanes import LANES, Singles, bare, inlined, load, sigmoid, store, tanh
+from btcore.arrays import Singles
+from btcore.strategies.agents.lanes import LANES, bare, inlined, load, sigmoid, store, tanh
 
 _BLOCK = 4 * LANES
 

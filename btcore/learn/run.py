@@ -15,7 +15,7 @@ from btcore.learn.checkpoint import History, Weights, load_checkpoint, save_chec
 from btcore.learn.learner import Learner, Losses
 from btcore.learn.sources import ENCODER_PATHS, POLICY_PATHS, VALIDATION, Source
 from btcore.learn.validation import Score, judge, validate
-from btcore.strategies.model import Model
+from btcore.strategies.agents.model import Model
 
 Progress = Callable[[int, int], object]
 

@@ -7,7 +7,7 @@ import numpy as np
 from btcore.errors import TrainingError
 from btcore.learn.settings import Settings
 from btcore.learn.sources import Ticks
-from btcore.strategies.model import Scaler
+from btcore.strategies.agents.model import Scaler
 
 _LONGEST_STRIDE = 32
 

@@ -11,7 +11,7 @@ from btcore.errors import BtcoreError, SettingError, TrainingError
 from btcore.feeds.feed import Feed
 from btcore.feeds.market import RegimeOU
 from btcore.settings import whole_number
-from btcore.strategies.agent import Agent
+from btcore.strategies.agents.agent import Agent
 
 _TORCH = threading.Lock()  # Its generator and its number of threads belong to the whole process.
 

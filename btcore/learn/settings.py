@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, get_args, get_origin
 
 from btcore.errors import SettingError, suggest
-from btcore.strategies.model import KINDS, MAX_WINDOW
+from btcore.strategies.agents.model import KINDS, MAX_WINDOW
 
 RECIPES = ("tuned", "paper")
 MAX_WORKING_SIZE = 4e9

@@ -17,7 +17,7 @@ from btcore.feeds import rows
 from btcore.feeds.feed import Feed
 from btcore.feeds.market import MAX_LEVELS, RegimeOU, training_generator
 from btcore.learn.settings import Settings
-from btcore.strategies.model import TradingTerms, unit_cost
+from btcore.strategies.agents.model import TradingTerms, unit_cost
 
 # The streams of random numbers under one seed.
 PILOT, VALIDATION, ENCODER_PATHS, POLICY_PATHS, EXPLORATION, WEIGHTS = range(6)

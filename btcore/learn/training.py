@@ -24,9 +24,9 @@ from btcore.learn.settings import UNUSED, Settings, choose_settings
 from btcore.learn.sources import Source, open_source
 from btcore.replay import in_memory
 from btcore.settings import checked_terms
-from btcore.strategies.agent import Agent
-from btcore.strategies.eiie import EIIE
-from btcore.strategies.model import AgentKind, TradingTerms
+from btcore.strategies.agents.agent import Agent
+from btcore.strategies.agents.eiie import EIIE
+from btcore.strategies.agents.model import AgentKind, TradingTerms
 
 
 @overload

@@ -11,8 +11,8 @@ from btcore.engine.costs import fee
 from btcore.errors import TrainingError
 from btcore.learn.batches import Problem
 from btcore.learn.sources import Ticks
-from btcore.strategies.model import Model
-from btcore.strategies.network import Network
+from btcore.strategies.agents.model import Model
+from btcore.strategies.agents.network import Network
 
 _BLOCKS = 32
 _PROOF = 3  # Standard errors. Two would be too few for the best of many checkpoints.

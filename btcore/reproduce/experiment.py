@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from btcore.arrays import Floats
 from btcore.errors import TrainingError
 from btcore.feeds.market import PRESETS, RegimeOU, Simulation
 from btcore.optimum import Optimum, optimum
 from btcore.reproduce.retraining import Retraining, Stage
-from btcore.reproduce.terms import AGENT_NAMES, BOUNDS, COSTS, STEPS
+from btcore.reproduce.study import AGENT_NAMES, BOUNDS, COSTS, STEPS
 from btcore.results.comparison import compare
-from btcore.strategies.agent import Agent, load_agent
-from btcore.strategies.zscore import ZScore
+from btcore.strategies import Agent, ZScore, load
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _agents(
     preset: str, retraining: Retraining | None, stage: Stage
 ) -> tuple[dict[str, Agent], dict[str, str]]:
     if retraining is None:
-        return {kind: load_agent(f"{kind}/{preset}") for kind in AGENT_NAMES}, {}
+        return {kind: cast(Agent, load(f"{kind}/{preset}")) for kind in AGENT_NAMES}, {}
     agents, failures = {}, {}
     for kind in AGENT_NAMES:
         try:

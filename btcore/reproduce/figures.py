@@ -9,8 +9,8 @@ from btcore.arrays import Floats
 from btcore.reports.bars import histograms
 from btcore.reports.vega import Figure, Spec, colour, data, layer, number
 from btcore.reproduce.experiment import Reproduction, Trial
-from btcore.reproduce.terms import AGENT_NAMES, BOUNDS, STEPS
-from btcore.strategies.agent import Agent
+from btcore.reproduce.study import AGENT_NAMES, BOUNDS, STEPS
+from btcore.strategies import Agent
 
 _PRICES = np.linspace(0.75, 1.25, 21)
 _POSITIONS = np.linspace(*BOUNDS, 11)

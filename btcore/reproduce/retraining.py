@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from btcore.errors import SettingError
 from btcore.feeds.market import RegimeOU
 from btcore.learn.settings import checked_setting
-from btcore.reproduce.terms import BOUNDS, COSTS
-from btcore.strategies.agent import Agent, load_agent
-from btcore.strategies.agent_file import SUFFIX
+from btcore.reproduce.study import BOUNDS, COSTS
+from btcore.strategies import Agent, load
+from btcore.strategies.stored import SUFFIX
 
 Stage = Callable[[str], AbstractContextManager[Callable[..., None] | None]]
 
@@ -46,7 +46,7 @@ class Retraining:
             )
         file = Path(self.folder, name + SUFFIX)
         if file.exists():
-            return load_agent(file)
+            return cast(Agent, load(file))
         if find_spec("torch") is None:
             raise SettingError("Retraining needs torch. Install the extra: 'btcore[train]'.")
         from btcore.learn import train

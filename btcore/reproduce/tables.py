@@ -5,8 +5,15 @@ from typing import Any
 
 from btcore.reports.text import counted
 from btcore.reproduce.experiment import Reproduction, Trial
-from btcore.reproduce.terms import AGENT_NAMES, BOUNDS, COSTS, STEPS
-from btcore.strategies.study import COLLAPSED, PAPER_RECIPE, PUBLISHED
+from btcore.reproduce.study import (
+    AGENT_NAMES,
+    BOUNDS,
+    COLLAPSED,
+    COSTS,
+    PAPER_RECIPE,
+    PUBLISHED,
+    STEPS,
+)
 
 FORMAT, VERSION = "btcore-reproduction", 1
 _KINDS = {name: kind for kind, name in AGENT_NAMES.items()}

@@ -1,13 +1,13 @@
-from .agent import Agent as Agent
+from .agents.agent import Agent as Agent
+from .agents.eiie import EIIE as EIIE
+from .agents.trained import Trained as Trained
 from .bayes import BayesOptimal as BayesOptimal
 from .catalogue import load as load
-from .eiie import EIIE as EIIE
 from .portfolios import OLMAR as OLMAR
 from .portfolios import UCRP as UCRP
 from .portfolios import BuyAndHold as BuyAndHold
 from .portfolios import Hold as Hold
 from .reference import benchmark as benchmark
 from .spread import Spread as Spread
-from .trained import Trained as Trained
 from .turbulence import TurbulenceGuard as TurbulenceGuard
 from .zscore import ZScore as ZScore

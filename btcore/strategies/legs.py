@@ -16,6 +16,7 @@ _UNPRICED = "An order for the spread expired whole, because a leg had no price t
 _UNHEDGED = "One leg had filled and another had not, so the position was not hedged on that tick."
 _TRIMMED = "A leg's order did not fill, so the other legs were cut back to match."
 _CUT = "An order for the spread was cut to its bounds."
+UNFILLED = _UNPRICED, _CUT  # The warnings that say that an order went unmet.
 _NO_BOOK = "a spread has a bid and an ask, but no depth or columns. Those belong to its legs."
 _NO_VENUE = (
     "a spread has no book for an order to rest in, and no value to take a share of equity. "

@@ -80,7 +80,7 @@ def test_a_damaged_file_is_refused(agent, tmp_path):
     with safe_open(path, "numpy") as file:
         header = file.metadata()
     save_file({**agent.model.tensors, "whole.bias": np.ones(3, np.float32)}, path, header)
-    with pytest.raises(bt.BtcoreError, match=r"'whole\.bias' is not"):
+    with pytest.raises(bt.BtcoreError, match=r"'whole\.bias' does not fit"):
         bt.strategies.load(path)
 
 

@@ -12,7 +12,7 @@ from btcore.cli.main import main
 from btcore.errors import TrainingError
 from btcore.learn.learner import bellman_target
 from btcore.learn.recurrence import run_gru
-from btcore.strategies.model import KINDS
+from btcore.strategies.agents.model import KINDS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no evidence of an edge|no effect on)")
 

@@ -1,7 +1,6 @@
 """A trained agent as a strategy. It runs as a compiled forward pass, and needs no torch."""
 
 import math
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self
@@ -11,18 +10,16 @@ from numpy.typing import ArrayLike
 
 from btcore.arrays import Floats
 from btcore.engine.context import Context
-from btcore.errors import AgentError, SettingError, StrategyError, suggest
+from btcore.errors import AgentError, SettingError, StrategyError
 from btcore.feeds.market import RegimeOU
-from btcore.strategies.agent_file import SUFFIX, read_model
-from btcore.strategies.forward import decide
-from btcore.strategies.model import Model, TradingTerms, unit_cost
-from btcore.strategies.network import Network
-from btcore.strategies.trained import Trained
+from btcore.strategies.agents.files import read_model
+from btcore.strategies.agents.forward import decide
+from btcore.strategies.agents.model import Model, TradingTerms, unit_cost
+from btcore.strategies.agents.network import Network
+from btcore.strategies.agents.trained import Trained
 from btcore.strategy import Info, TrainedFor
 
-SHIPPED_FOLDER = Path(__file__).with_name("weights")
 _STRAYED = "The price was far outside the agent's training range, so it stayed flat on that tick."
-_SEEN = "The agent was trained or validated on this period, so its PnL there is no test of it."
 
 
 class Probe(NamedTuple):
@@ -48,9 +45,11 @@ class Agent(Trained[Model]):
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         with TemporaryDirectory() as folder:  # safetensors gives a header only from a file.
-            path = Path(folder, f"agent{SUFFIX}")
+            path = Path(folder, "agent")
             path.write_bytes(content)
-            return cls(read_model(path))
+            if isinstance(model := read_model(path), Model):
+                return cls(model)
+        raise AgentError("It is a portfolio agent, where one for a single asset is needed.")
 
     def setup(self, info: Info) -> None:
         if info.assets != 1:
@@ -58,6 +57,7 @@ class Agent(Trained[Model]):
                 f"{self.label} trades one asset, and the feed has {info.assets}. Give it a feed of "
                 "one of them, or of their spread."
             )
+        super().setup(info)
         network = Network(self.model)
         self.weights, self.plan, self.rules = network.weights, network.plan, network.rules
         self.memory, self.recent = network.memory, network.recent
@@ -66,12 +66,11 @@ class Agent(Trained[Model]):
             for given, own in zip(info.bounds[0], self.model.terms.bounds, strict=True)
         )
         self.rates = TradingTerms(info.costs[0], (self.low, self.high), info.multiplier[0]).rates
-        self.seen_from, self.seen_to = map(int, self.training.get("period", (1, 0)))
 
     def on_tick(self, ctx: Context) -> None:
-        if ctx.has_clock and self.seen_from <= ctx.time <= self.seen_to:
-            ctx.warn(_SEEN)
-        price, position = ctx.mid(), ctx.position()
+        self.warn_if_seen(ctx)
+        # In training an order counts as soon as it is placed, however late it fills.
+        price, position = ctx.mid(), ctx.position() + ctx.working()
         if math.isnan(price):
             return
         cost = unit_cost(price, abs(ctx.ask() - ctx.bid()) / 2, self.rates)
@@ -141,19 +140,3 @@ class Agent(Trained[Model]):
             f"<{self.kind} agent for prices of {scaler.lowest:.6g} to {scaler.highest:.6g}, costs "
             f"of {terms.costs} and bounds of {terms.bounds[0]:g} to {terms.bounds[1]:g}>"
         )
-
-
-def shipped_agents() -> list[str]:
-    """The names of the trained agents that come with btcore, each as "kind/preset"."""
-    return sorted(f"{file.parent.name}/{file.stem}" for file in SHIPPED_FOLDER.glob(f"*/*{SUFFIX}"))
-
-
-def load_agent(name_or_path: str | os.PathLike[str]) -> Agent:
-    """A shipped agent such as "prob-ddpg/theta", or the agent in a file."""
-    name, shipped = os.fspath(name_or_path), shipped_agents()
-    if isinstance(name_or_path, str) and name in shipped:
-        return Agent(read_model(SHIPPED_FOLDER / f"{name}{SUFFIX}"), name)
-    if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        advice = "" if name.endswith(SUFFIX) else f" {suggest(name, shipped)}"
-        raise AgentError(f"{name!r} is neither an agent file nor a shipped agent.{advice}")
-    return Agent(read_model(Path(name)), name)

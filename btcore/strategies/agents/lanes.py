@@ -8,15 +8,11 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
-from numpy.typing import NDArray
 
 from btcore.engine.kernels import kernel_with
-
-Singles = NDArray[np.float32]
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

@@ -1,4 +1,4 @@
-"""The agents' forward passes, compiled. Replays, probes and validation all decide through here.
+"""The forward pass of an agent of one asset. Replays, probes and validation all decide here.
 
 Three arrays describe an agent (see `network.Network`): `weights`, a `plan` with a row for
 each matrix, and its `rules`. Two change as it trades: `memory`, which holds the output
@@ -7,61 +7,17 @@ of every layer, and `recent`, which holds the number of prices seen and then the
 
 import math
 
-import numpy as np
-
-from btcore.arrays import Floats, Ints
+from btcore.arrays import Floats, Ints, Singles
 from btcore.engine.kernels import kernel
-from btcore.strategies.lanes import LANES, Singles, bare, inlined, load, sigmoid, store, tanh
+from btcore.strategies.agents.dense import OUTPUTS, RESULT, SOURCE, run_layers
+from btcore.strategies.agents.lanes import LANES, bare, inlined, load, sigmoid, store, tanh
 
-UNROLL = 4  # A matrix has its inputs padded to a multiple of this, and its outputs to LANES.
-ZEROS, FEATURES = 0, LANES  # The first places in `memory`.
+FEATURES = LANES  # The place in `memory` of the GRU's input.
 MOVE_LIMIT = 8.0  # In deviations, so that a jump or an overnight gap does not swamp the GRU.
 
-# The columns of `plan`, and the values of its last.
-WEIGHTS, SOURCE, INPUTS, RESULT, OUTPUTS, FINISH = range(6)
-LINEAR, SILU, SOFTMAX = range(3)
 # The entries of `rules`.
 WINDOW, GRU_ROWS, HEAD_END, SUMMARY, CENTRED, SNAP = range(6)
 OFFSET, SCALE, MOVE, STEP, FLOOR, CEILING = range(6, 12)
-
-
-@inlined
-def _softmax(memory: Singles, start: int, stop: int) -> None:
-    largest, total = memory[start], 0.0
-    for at in range(start, stop):
-        largest = max(largest, memory[at])
-    for at in range(start, stop):
-        memory[at] = math.exp(memory[at] - largest)
-        total += memory[at]
-    for at in range(start, stop):
-        memory[at] /= total
-
-
-@inlined
-def _dense(weights: Singles, plan: Ints, row: int, memory: Singles) -> None:
-    """Each block of LANES outputs is stored as its biases, then as a vector for each input."""
-    at, first, result = plan[row, WEIGHTS], plan[row, SOURCE], plan[row, RESULT]
-    for block in range(result, result + plan[row, OUTPUTS], LANES):
-        # Four sums, so that an addition need not wait for the one before it.
-        a = load(weights, at)
-        b = c = d = load(memory, ZEROS)
-        at += LANES
-        for source in range(first, first + plan[row, INPUTS], UNROLL):
-            a = a + load(weights, at) * memory[np.uint64(source)]
-            b = b + load(weights, at + LANES) * memory[np.uint64(source + 1)]
-            c = c + load(weights, at + 2 * LANES) * memory[np.uint64(source + 2)]
-            d = d + load(weights, at + 3 * LANES) * memory[np.uint64(source + 3)]
-            at += UNROLL * LANES
-        total = (a + b) + (c + d)
-        store(memory, block, total * sigmoid(total) if plan[row, FINISH] == SILU else total)
-    if plan[row, FINISH] == SOFTMAX:
-        _softmax(memory, result, result + plan[row, OUTPUTS])
-
-
-@bare
-def _layers(weights: Singles, plan: Ints, start: int, stop: int, memory: Singles) -> None:
-    for row in range(start, stop):
-        _dense(weights, plan, row, memory)
 
 
 @bare
@@ -74,7 +30,7 @@ def _read(
     memory[FEATURES + 1] = move
     memory[FEATURES + 2] = abs(move)
     for row in range(0, int(rules[GRU_ROWS]), 2):
-        _layers(weights, plan, row, row + 2, memory)
+        run_layers(weights, plan, row, row + 2, memory)
         size = plan[row, OUTPUTS] // 3
         for lane in range(0, size, LANES):
             new, old = plan[row, RESULT] + lane, plan[row + 1, RESULT] + lane
@@ -128,7 +84,7 @@ def decide(
     if not _observe(weights, plan, rules, memory, recent, price):
         return position, False
     head_end, summary = int(rules[HEAD_END]), int(rules[SUMMARY])
-    _layers(weights, plan, int(rules[GRU_ROWS]), head_end, memory)
+    run_layers(weights, plan, int(rules[GRU_ROWS]), head_end, memory)
     if head_end == len(plan):
         edge = memory[summary] * rules[STEP]
         return (high if edge > cost else low if edge < -cost else position), False
@@ -137,7 +93,7 @@ def decide(
     held = (position - low) / (high - low)
     memory[summary - 2] = memory[FEATURES]
     memory[summary - 1] = 2 * held - 1 if rules[CENTRED] else held
-    _layers(weights, plan, head_end, len(plan), memory)
+    run_layers(weights, plan, head_end, len(plan), memory)
     action = plan[-1, RESULT]
     store(memory, action, tanh(load(memory, action)))
     wanted = (1.0 + memory[action]) / 2

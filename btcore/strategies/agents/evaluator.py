@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from btcore.arrays import Singles
 from btcore.engine.costs import Costs
 from btcore.errors import AgentError
-from btcore.strategies.dense import Layer
-from btcore.strategies.lanes import Singles
+from btcore.strategies.agents.dense import Layer, padded
+from btcore.strategies.agents.model import checked_tensor
 
 KIND = "eiie"
 
@@ -43,17 +44,10 @@ class Evaluator:
         return columns, steps + reach - 1
 
     def layers(self) -> list[Layer]:
-        """The convolutions as plain matrices over a window, laid out column by column."""
-        tensors, (columns, window) = self.tensors, self.shape
-        near, whole = tensors["near.weight"], tensors["whole.weight"]
-        steps = whole.shape[2]
-        unrolled = np.zeros((len(near), steps, columns, window), np.float32)
-        for step in range(steps):
-            unrolled[:, step, :, step : step + near.shape[2]] = near
+        """What follows the first convolution, each of whose maps is padded to whole vectors."""
+        tensors, whole = self.tensors, self.tensors["whole.weight"]
+        whole = np.pad(whole, ((0, 0), (0, 0), (0, padded(whole.shape[2]) - whole.shape[2])))
         return [
-            Layer(
-                unrolled.reshape(len(near) * steps, -1), tensors["near.bias"].repeat(steps), "relu"
-            ),
             Layer(whole.reshape(len(whole), -1), tensors["whole.bias"], "relu"),
             Layer(tensors["score.weight"][:, :-1], tensors["score.bias"]),
         ]
@@ -75,11 +69,9 @@ class Evaluator:
             "cash": (1,),
         }
         for name, shape in shapes.items():
-            if tensors[name].shape != shape or 0 in shape or not np.isfinite(tensors[name]).all():
-                raise AgentError(f"the tensor {name!r} is not {shape} finite values")
+            checked_tensor(tensors, name, *shape)
         numbers = model.scale, model.multiplier, model.cash
-        if columns not in (1, 3) or not all(0 < each < math.inf for each in numbers):
+        positive = all(0 < each < math.inf for each in numbers)
+        if columns not in (1, 3) or not positive or not isinstance(model.training, dict):
             raise AgentError("its header is damaged")
-        if maps * steps * columns * (steps + reach) > 2**28 or not isinstance(model.training, dict):
-            raise AgentError("its window is too long, or its record of training is damaged")
         return model

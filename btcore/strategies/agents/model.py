@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+import numpy as np
+
+from btcore.arrays import Singles
 from btcore.engine.costs import Costs, fee
-from btcore.errors import SettingError
-from btcore.strategies.lanes import Singles
+from btcore.errors import AgentError, SettingError
 
 AgentKind = Literal["hid-ddpg", "prob-ddpg", "reg-ddpg", "band"]
 KINDS: tuple[AgentKind, ...] = get_args(AgentKind)
@@ -106,3 +108,15 @@ class Model:
     snap: float
     terms: TradingTerms
     training: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+
+def checked_tensor(tensors: Mapping[str, Singles], name: str, *shape: int | None) -> Singles:
+    """A tensor that unchecked code can rely on. None in the shape stands for any length."""
+    if (tensor := tensors.get(name)) is None:
+        raise AgentError(f"it has no tensor {name!r}")
+    sizes = zip(tensor.shape, shape, strict=False)
+    if tensor.ndim != len(shape) or any(not n or wanted not in (n, None) for n, wanted in sizes):
+        raise AgentError(f"the shape {tensor.shape} of {name!r} does not fit the other tensors")
+    if tensor.dtype != np.float32 or not np.isfinite(tensor).all():
+        raise AgentError(f"the tensor {name!r} is not all finite float32 values")
+    return tensor

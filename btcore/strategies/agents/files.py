@@ -7,10 +7,9 @@ from typing import Any
 
 from btcore.engine.costs import Costs
 from btcore.errors import AgentError
-from btcore.strategies.evaluator import KIND, Evaluator
-from btcore.strategies.model import KINDS, Model, Scaler, TradingTerms
-from btcore.strategies.network import Network
-from btcore.strategies.stored import SUFFIX as SUFFIX
+from btcore.strategies.agents.evaluator import KIND, Evaluator
+from btcore.strategies.agents.model import KINDS, Model, Scaler, TradingTerms
+from btcore.strategies.agents.network import Network
 from btcore.strategies.stored import StoredFormat
 
 _FORMAT = StoredFormat(
@@ -32,13 +31,7 @@ def write_model(model: Model | Evaluator, path: Path, overwrite: bool) -> None:
     _FORMAT.write(path, to_bytes(model), overwrite=overwrite)
 
 
-def read_model(path: Path) -> Model:
-    if not isinstance(model := read_any(path), Model):
-        raise AgentError(f"{path} holds a portfolio agent, where one for a single asset is needed.")
-    return model
-
-
-def read_any(path: Path) -> Model | Evaluator:
+def read_model(path: Path) -> Model | Evaluator:
     return _FORMAT.read(path, _either)
 
 

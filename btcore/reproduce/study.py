@@ -1,9 +1,18 @@
-"""Results of the study's experiment: the mean and standard deviation of PnL over 500 episodes.
+"""The terms and results of Macrì, Jaimungal and Lillo's simulated experiment."""
 
-The study is Macrì, Jaimungal and Lillo, "Deep reinforcement learning for optimal trading with
-partial information". Both tables are indexed by the kind of agent, then by the preset market.
-"""
+from btcore.engine.costs import Costs
 
+COSTS = Costs(per_unit=0.05)
+BOUNDS = -10.0, 10.0
+STEPS = 2_000
+AGENT_NAMES = {
+    "hid-ddpg": "hid-DDPG",
+    "prob-ddpg": "prob-DDPG",
+    "reg-ddpg": "reg-DDPG",
+    "band": "band",
+}
+
+# The mean and standard deviation of PnL over 500 episodes, by kind of agent and then by market.
 Table = dict[str, dict[str, tuple[float, float]]]
 
 PUBLISHED: Table = {
@@ -44,11 +53,4 @@ PAPER_RECIPE: Table = {
 }
 
 # The cells above whose agent ended on one constant position.
-COLLAPSED: list[tuple[str, str]] = [
-    ("reg-ddpg", "theta"),
-    ("reg-ddpg", "theta-kappa"),
-    ("reg-ddpg", "theta-kappa-sigma"),
-    ("prob-ddpg", "theta"),
-    ("prob-ddpg", "theta-kappa"),
-    ("prob-ddpg", "theta-kappa-sigma"),
-]
+COLLAPSED = [(kind, preset) for kind in ("reg-ddpg", "prob-ddpg") for preset in PUBLISHED[kind]]

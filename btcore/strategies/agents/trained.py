@@ -6,21 +6,30 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from btcore.strategies.agent_file import to_bytes, write_model
-from btcore.strategies.evaluator import Evaluator
-from btcore.strategies.model import Model
+from btcore.engine.context import Context
+from btcore.strategies.agents.evaluator import Evaluator
+from btcore.strategies.agents.files import to_bytes, write_model
+from btcore.strategies.agents.model import Model
 from btcore.strategy import Info, Strategy
 
 if TYPE_CHECKING:
     import polars
 
 Weights = TypeVar("Weights", bound=Model | Evaluator)
+_SEEN = "The agent was trained or validated on this period, so its PnL there is no test of it."
 
 
 class Trained(Strategy, Generic[Weights]):
     def __init__(self, model: Weights, origin: str | None = None) -> None:
         super().__init__()
         self.model, self.origin = model, origin
+
+    def setup(self, info: Info) -> None:
+        self.seen_from, self.seen_to = map(int, self.training.get("period", (1, 0)))
+
+    def warn_if_seen(self, ctx: Context) -> None:
+        if ctx.has_clock and self.seen_from <= ctx.time <= self.seen_to:
+            ctx.warn(_SEEN)
 
     @property
     def kind(self) -> str:
