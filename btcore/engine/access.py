@@ -47,6 +47,14 @@ def latest(run: Any, asset: int, slot: int) -> float:
     return value_in(column, book_of(run, asset).row) if column.address else math.nan
 
 
+@inlined
+def next_row(run: Any, log: Any) -> int:
+    """Take a row of one of the logs that most ticks leave alone."""
+    log.count += 1
+    run.lacks_room |= log.count > log.last_safe
+    return log.count - 1
+
+
 @routine
 def count_below(address: int, length: int, value: int) -> int:
     """How many of the sorted integers at an address are less than `value`."""

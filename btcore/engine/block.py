@@ -1,7 +1,7 @@
 """One worker's state: a single block of memory, headed by the record that the loop runs from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from itertools import accumulate
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +14,21 @@ from btcore.engine.sizing import toward_zero
 from btcore.engine.terms import Interval, Terms
 from btcore.errors import FeedError
 
+PARTS: dict[str, np.dtype[Any]] = {
+    "run": records.RUN,
+    "account": records.ACCOUNT,
+    "books": records.BOOK,
+    "strategy": np.dtype(np.uint8),
+    "context": np.dtype(np.uint8),
+    "sources": records.SOURCE,
+    "columns": records.COLUMN,
+    "warnings": np.dtype(np.int64),
+    "new_records": records.RECORD,
+    "requests": records.REQUEST,
+    "orders": records.WORKING,
+    "notices": records.NOTICE,
+}
+_UNADDRESSED = {"run", "account", "books", "warnings"}  # at a fixed offset, or not the loop's
 _CONTEXT_BYTES = 512
 _CLOSE = {None: records.CLOSE_NEVER, "end": records.CLOSE_AT_END, "day": records.CLOSE_EACH_DAY}
 
@@ -67,41 +82,32 @@ class Block:
         notify: bool,
     ) -> None:
         assets, levels = len(chunk.series), book_levels(chunk.series)
-        parts: dict[str, tuple[Any, int]] = {
-            "run": (records.RUN, 1),
-            "account": (records.ACCOUNT, 1),
-            "books": (records.BOOK, assets),
-            "strategy": (np.uint8, len(strategy)),
-            "context": (np.uint8, _CONTEXT_BYTES),
-            "sources": (records.SOURCE, assets),
-            "columns": (records.COLUMN, len(names) * assets),
-            "warnings": (np.int64, records.MAX_LABELS),
-            "new_records": (records.RECORD, records.MAX_RECORDS_PER_TICK),
-            "requests": (records.REQUEST, records.MAX_REQUESTS_PER_TICK),
-            "orders": (records.WORKING, records.MAX_WORKING_ORDERS + 1),
-            "notices": (records.NOTICE, most_per_round(assets, levels) if notify else 0),
+        counts = {
+            "books": assets,
+            "strategy": len(strategy),
+            "context": _CONTEXT_BYTES,
+            "sources": assets,
+            "columns": len(names) * assets,
+            "warnings": records.MAX_LABELS,
+            "new_records": records.MAX_RECORDS_PER_TICK,
+            "requests": records.MAX_REQUESTS_PER_TICK,
+            "orders": records.MAX_WORKING_ORDERS + 1,
+            "notices": most_per_round(assets, levels) if notify else 0,
         }
-        sizes = [records.padded(np.dtype(kind).itemsize * count) for kind, count in parts.values()]
-        offsets = dict(zip(parts, np.cumsum([0, *sizes]), strict=False))
+        sizes = [
+            records.padded(kind.itemsize * counts.get(name, 1)) for name, kind in PARTS.items()
+        ]
+        offsets = dict(zip(PARTS, accumulate(sizes, initial=0), strict=False))
         # The long queues at the end cost nothing until they are written to.
         memory = np.empty(sum(sizes) + records.CACHE_LINE, np.uint8)
         memory = memory[-memory.ctypes.data % records.CACHE_LINE :]
         memory[: offsets["new_records"]] = 0
         self.views: dict[str, Any] = {
-            name: np.frombuffer(memory, kind, count, offsets[name])
-            for name, (kind, count) in parts.items()
+            name: np.frombuffer(memory, kind, counts.get(name, 1), offsets[name])
+            for name, kind in PARTS.items()
         }
         self.address, self.run, self.names = memory.ctypes.data, self.views["run"][0], names
-        for name in (
-            "strategy",
-            "context",
-            "sources",
-            "columns",
-            "new_records",
-            "requests",
-            "orders",
-            "notices",
-        ):
+        for name in PARTS.keys() - _UNADDRESSED:
             self.run[name] = self.address + offsets[name]
         self.views["strategy"][:] = np.frombuffer(strategy, np.uint8)
         self._set_up_run(terms, assets, notify)
@@ -144,16 +150,10 @@ class Block:
         books["lot"], books["tick_size"] = terms.lot, terms.tick_size
         plain_account = not (notify or terms.close or terms.leverage < np.inf)
         for asset, (book, series) in enumerate(zip(books, chunk.series, strict=True)):
-            lot, latency, slippage = (
-                terms.lot[asset],
-                terms.latency[asset],
-                astuple(terms.slippage[asset]),
-            )
+            lot, latency = terms.lot[asset], terms.latency[asset]
+            slippage = terms.slippage[asset].rates
             book["low"], book["high"] = (toward_zero(end, lot) for end in terms.bounds[asset])
-            book["taker"], book["maker"] = (
-                astuple(terms.costs[asset]),
-                astuple(terms.maker_costs[asset]),
-            )
+            book["taker"], book["maker"] = terms.costs[asset].rates, terms.maker_costs[asset].rates
             book["slip_fixed"], book["slip_bps"], book["slip_by_size"] = slippage
             book["latency_time" if latency.by_time else "latency_ticks"] = latency.length
             levels = self.views["sources"]["levels"][asset] = book_levels([series])

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from btcore.engine import records
 from btcore.engine.access import ASK, ASK_SIZE, BID, BID_SIZE, depth_slot, is_open, value_in
+from btcore.engine.ledger import pnl_of
 from btcore.engine.randomness import uniform
 from btcore.engine.records import MAX_RECORDS_PER_TICK, MAX_REQUESTS_PER_TICK, NO_ORDER
 from btcore.engine.series import Series
@@ -86,7 +87,8 @@ class Context:
     @property
     def equity(self) -> float:
         """The starting cash, if any, plus PnL at this tick's prices and before its orders."""
-        return self._account.capital + self._account.pnl
+        account, books = self._account, self._books  # A simple run marks only after the orders.
+        return account.capital + (pnl_of(books[0]) if len(books) == 1 else account.pnl)
 
     def updated(self, asset: int | None = None) -> bool:
         """Whether the asset has a new row on this tick, and is not just carrying its last."""

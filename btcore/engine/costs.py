@@ -1,30 +1,38 @@
 """Fees and slippage. The ledger, the result frames and training all use the one fee formula."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from btcore.errors import SettingError
 
 
+def unit_fee(quantity: Any, per_unit: Any) -> Any:
+    return per_unit * abs(quantity)
+
+
 def fee(quantity: Any, notional: Any, per_unit: Any, bps: Any, per_order: Any) -> Any:
     """What a trade costs. Takes numbers, arrays or tensors; a trade of nothing is free."""
-    return per_unit * abs(quantity) + per_order * (quantity != 0) + bps * 1e-4 * abs(notional)
+    return unit_fee(quantity, per_unit) + per_order * (quantity != 0) + bps * 1e-4 * abs(notional)
 
 
 @dataclass(frozen=True)
 class _Rates:
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
+        for name, value in vars(self).items():
             if not isinstance(value, Real) or not math.isfinite(value):
                 raise SettingError(
                     f"{type(self).__name__}({name}={value!r}): give a finite number."
                 )
             object.__setattr__(self, name, float(value))
 
+    @property
+    def rates(self) -> tuple[float, ...]:
+        return tuple(vars(self).values())
+
     def __str__(self) -> str:
-        rates = [(rate, name.replace("_", " ")) for name, rate in asdict(self).items() if rate]
+        rates = [(rate, name.replace("_", " ")) for name, rate in vars(self).items() if rate]
         return " + ".join(f"{rate:.10g} {unit}" for rate, unit in rates) or "none"
 
 

@@ -62,6 +62,7 @@ class Worker:
                 }
                 for name, piece in pieces.items():
                     run[name] = piece.ctypes.data, 0, rows
+                run["lacks_room"] = False
                 status = self.player.play(self.block)
                 for name, piece in pieces.items():
                     if count := run[name]["count"]:

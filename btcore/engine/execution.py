@@ -7,7 +7,7 @@ import numpy as np
 from btcore.engine import records
 from btcore.engine.access import account_of, book_of, is_open, request_at, source_at, taking_price
 from btcore.engine.kernels import inlined, routine
-from btcore.engine.ledger import book_event, book_fill
+from btcore.engine.ledger import book_event, book_fill, mark
 from btcore.engine.pointers import call_back, float_at
 from btcore.engine.sizing import sized
 
@@ -33,26 +33,25 @@ def _fill_at_the_quote(run: Any, request: Any, asset: int, serial: int, simple: 
     quantity, after, dust = request.quantity - book.position, request.quantity, 0.0
     if request.kind != records.TARGET or book.dust or not book.low <= after <= book.high:
         quantity, after, dust = _size_and_report(run, request, asset, serial)
-    can_trade = simple or is_open(account, book)
-    if can_trade and book.bid == book.ask and not source.bid_size:
-        book.dust = dust
-        book_fill(run, asset, serial, records.MARKET, quantity, after, book.mid, book.mid)
-        return
-    price = taking_price(book, quantity)
-    if can_trade and (book.bid <= book.ask or not np.isnan(price + book.mid)):
-        book.dust = dust
-        book_fill(run, asset, serial, records.MARKET, quantity, after, price, book.mid)
+    price, priced = book.mid, True
+    if book.bid != book.ask:
+        price = taking_price(book, quantity)
+        priced = book.bid < book.ask or not np.isnan(price + book.mid)
+    if priced and (simple or is_open(account, book)):
         if source.bid_size and book.row >= 0:
             shown = float_at(source.ask_size if quantity > 0 else source.bid_size, book.row)
             account.orders_beyond_book += abs(quantity) > shown
+        book.dust = dust
+        book_fill(run, asset, serial, records.MARKET, quantity, after, price, book.mid)
     elif quantity:
         book_event(run, asset, serial, records.MARKET, records.NO_PRICE, quantity, np.nan, np.nan)
 
 
 @inlined
-def execute(run: Any, simple: bool) -> None:
+def execute(run: Any, requests: int, simple: bool) -> None:
+    """Carry out the tick's requests, and mark."""
     account, index = account_of(run), 0
-    while index < account.new_requests:
+    while index < requests:
         request = request_at(run.requests, index)
         asset: Any = 0 if simple else np.int64(request.asset)
         book = book_of(run, asset)
@@ -63,5 +62,6 @@ def execute(run: Any, simple: bool) -> None:
             break
         _fill_at_the_quote(run, request, asset, account.serial + index, simple)
         index += 1
-    account.serial += account.new_requests
+    mark(run, 1 if simple else run.assets)
+    account.serial += requests
     account.new_requests = 0

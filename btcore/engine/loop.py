@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from btcore.engine import records
-from btcore.engine.access import account_of, book_of, count_below, run_at, source_at
+from btcore.engine.access import account_of, book_of, count_below, next_row, run_at, source_at
 from btcore.engine.execution import ARRIVE, MATCH, execute
 from btcore.engine.kernels import inlined, kernel_with, routine
 from btcore.engine.ledger import mark, score
@@ -63,7 +63,7 @@ def _close_segment(run: Any) -> None:
 
 @inlined
 def advance(run: Any, simple: bool) -> None:
-    """Apply every asset's row for this tick, let working orders meet them, and mark."""
+    """Apply every asset's row for this tick, and let working orders meet them."""
     account, tick = account_of(run), run.tick
     account.tick += 1
     if run.time:
@@ -83,14 +83,15 @@ def advance(run: Any, simple: bool) -> None:
         bid, ask = float_at(source.bid, row), float_at(source.ask, row)
         book.bid, book.ask, book.row, book.row_time = bid, ask, row, account.time
         book.halted = flag_at(source.halted, row) if not simple and source.halted else 0
-        if bid <= ask:
+        if bid == ask:
+            book.mid = bid
+        elif bid < ask:
             book.mid = (bid + ask) / 2
-        elif bid > ask:  # Neither holds when a side is missing, and the last mid stands.
+        elif bid > ask:  # None holds when a side is missing, and the last mid stands.
             book.mid = (bid + ask) / 2
             account.crossed_quotes += 1
     if not simple and account.entries | run.venue_each_tick:
         call_back(run.venue, run, MATCH)
-    mark(run, 1 if simple else run.assets)
 
 
 @routine
@@ -104,10 +105,12 @@ def _sample(run: Any) -> bool:
         if now // run.interval == following // run.interval:
             return False
     for asset in range(run.assets):
-        sample, book = _sample_at(run.samples.address, run.samples.count), book_of(run, asset)
+        sample, book = (
+            _sample_at(run.samples.address, next_row(run, run.samples)),
+            book_of(run, asset),
+        )
         sample.tick, sample.time = run.first_tick + run.tick, account.time
         sample.pnl, sample.position, sample.mid = account.pnl, book.position, book.mid
-        run.samples.count += 1
     return True
 
 
@@ -116,17 +119,16 @@ def _log_records(run: Any) -> None:
     for index in range(account_of(run).new_records):
         record = _record_at(run.new_records, index)
         record.tick = run.first_tick + run.tick
-        _put_record(run.records.address, run.records.count, record)
-        run.records.count += 1
+        _put_record(run.records.address, next_row(run, run.records), record)
 
 
 @inlined
 def _finish_tick(run: Any) -> None:
-    account = account_of(run)
-    score(account)
+    account, kept = account_of(run), True
     if run.pnl:
         _put_float(run.pnl, run.tick, account.pnl)
-    kept = run.pnl != 0 or (run.samples.address != 0 and _sample(run))
+    else:
+        kept = run.samples.address != 0 and _sample(run)
     if account.new_records:
         if kept:
             _log_records(run)
@@ -135,45 +137,61 @@ def _finish_tick(run: Any) -> None:
 
 
 @inlined
-def _lacks_room(run: Any) -> bool:
-    fills, events = run.fills.last_safe - run.fills.count, run.events.last_safe - run.events.count
-    kept, samples = (
-        run.records.last_safe - run.records.count,
-        run.samples.last_safe - run.samples.count,
-    )
-    return (fills | events | kept | samples) < 0
+def _must_return(run: Any) -> bool:
+    return run.stop | run.lacks_room or run.fills.count > run.fills.last_safe
 
 
 @inlined
-def _play_segment(run: Any, simple: bool) -> int:
-    account, phase = account_of(run), run.phase
+def _play_segment(run: Any) -> int:
+    account = account_of(run)
     while run.tick < run.end and not account.ruined:
-        if simple or phase != _AFTER_RESPONSE:
-            if run.stop or _lacks_room(run):
-                run.phase = phase
+        if run.phase != _AFTER_RESPONSE:
+            if _must_return(run):
                 return STOPPED if run.stop else NEEDS_ROOM
-            if simple or phase == _BEFORE_TICK:
-                advance(run, simple)
-            if not simple and account.capital > 0 and account.pnl <= -account.capital:
+            if run.phase == _BEFORE_TICK:
+                advance(run, False)
+                mark(run, run.assets)
+            if account.capital > 0 and account.pnl <= -account.capital:
                 account.new_fills = 0
-            elif simple or run.respond:
+            elif run.respond:
                 call_back(run.respond, run.strategy, run.context)
             else:
                 run.phase = _AFTER_RESPONSE
                 return NEEDS_STRATEGY
         if account.new_requests:
-            execute(run, simple)
-            mark(run, 1 if simple else run.assets)
-        if not simple and account.new_fills:  # The orders of `on_fill` execute on this tick too.
+            execute(run, account.new_requests, False)
+        if account.new_fills:  # The orders of `on_fill` execute on this tick too.
             account.rounds += 1
             if account.rounds > _MAX_ROUNDS:
                 raise StrategyError(_ENDLESS)
-            phase = _BEFORE_RESPONSE
+            run.phase = _BEFORE_RESPONSE
         else:
-            if not simple:
-                account.rounds, phase = 0, _BEFORE_TICK
+            account.rounds, run.phase = 0, _BEFORE_TICK
+            score(account, account.capital > 0)
             _finish_tick(run)
-    run.phase = _BEFORE_TICK
+    return FINISHED
+
+
+@inlined
+def _play_simple_segment(run: Any) -> int:
+    """The same steps, stripped of what a simple run cannot reach, and ordered for the processor.
+
+    A tick is one chain of arithmetic from the price to the PnL, whose length sets the speed. So it
+    is marked only once, and its drawdown is followed during the next tick.
+    """
+    account = account_of(run)
+    while run.tick < run.end:
+        if _must_return(run):
+            return STOPPED if run.stop else NEEDS_ROOM
+        advance(run, True)
+        call_back(run.respond, run.strategy, run.context)
+        score(account, False)
+        if account.new_requests == 1:  # As a constant, this keeps the books in registers.
+            execute(run, 1, True)
+        else:
+            execute(run, account.new_requests, True)
+        _finish_tick(run)
+    score(account, False)
     return FINISHED
 
 
@@ -192,8 +210,7 @@ def replay(address: int) -> int:
     while run.segment < run.last_segment:
         if not run.in_segment:
             _open_segment(run)
-        # The same code twice: the compiler strips the first copy of what a simple run cannot reach.
-        status = _play_segment(run, True) if _is_simple(run) else _play_segment(run, False)
+        status = _play_simple_segment(run) if _is_simple(run) else _play_segment(run)
         if status != FINISHED:
             return status
         _close_segment(run)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-_SMALL_BYTES = 1 << 20
+_SMALL_BYTES, _HUGE_PAGE = 1 << 20, 1 << 21
 _SPARE: dict[str, deque[mmap.mmap]] = defaultdict(lambda: deque(maxlen=4))
 
 
@@ -37,7 +37,7 @@ def output(purpose: str, rows: int, dtype: Any) -> Any:
     size = int(rows) * np.dtype(dtype).itemsize
     if size < _SMALL_BYTES or not hasattr(mmap, "MADV_FREE"):
         return np.empty(rows, dtype)
-    region = _region(purpose, size)
+    region = _region(purpose, size + -size % _HUGE_PAGE)  # Only whole pages are aligned to one.
     array = np.frombuffer(region, dtype, rows)
     weakref.finalize(array, _give_back, purpose, region).atexit = False
     return array

@@ -1,7 +1,7 @@
 """The two ways to call a strategy from the loop: as machine code, or as plain Python."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from btcore.engine import context, loop, records
-from btcore.engine.block import Block, Chunk, book_levels, column_names
+from btcore.engine.block import PARTS, Block, Chunk, book_levels, column_names
 from btcore.engine.compiler.checked import NOT_REAL
 from btcore.engine.compiler.layout import Layout
 from btcore.engine.compiler.program import compile_strategy
@@ -44,9 +44,7 @@ class Player:
         self.levels = book_levels(chunk.series)
         self._terms, self._on_fill = terms, on_fill
         self._respond = context.on_fills_and_tick if on_fill else context.on_tick
-        self._resume = (
-            loop_entry()
-        )  # Compiled here, where Ctrl-C can reach it, and not in a worker.
+        self._resume = loop_entry()  # Compiled here, and not in a worker, so Ctrl-C can reach it.
 
     def _block(self, chunk: Chunk, strategy: bytes | bytearray, uses_venue: bool) -> Block:
         names = column_names(self.levels, self.labels)
@@ -62,19 +60,25 @@ class Player:
         return self._resume(block.address)
 
 
+def context_layout(parts: Mapping[str, Any], levels: int, address: int) -> Layout:
+    """A context that will stand at an address, and refer to these parts of a block."""
+    account, *rest = (parts[name] for name in context.PARTS)
+    return Layout(Context([account.reshape(()), *rest], levels), address)
+
+
+@cache
+def _context_type() -> Any:
+    return context_layout({name: np.zeros(1, kind) for name, kind in PARTS.items()}, 1, 0).type
+
+
 class Compiled(Player):
     threaded = True
 
     def __init__(self, strategy: Any, terms: Terms, chunk: Chunk, on_fill: bool) -> None:
         super().__init__(terms, chunk, on_fill)
         self._layout = Layout(strategy)
-        example = self._lay_out_context(Block(terms, chunk, b"", (), notify=False))
-        self._program = compile_strategy(self._respond, self._layout.type, example.type)
+        self._program = compile_strategy(self._respond, self._layout.type, _context_type())
         self.labels = self._program.unit.labels
-
-    def _lay_out_context(self, block: Block) -> Layout:
-        account, *rest = (block.views[name] for name in context.PARTS)
-        return Layout(Context([account.reshape(()), *rest], self.levels), int(block.run["context"]))
 
     def is_stale(self) -> bool:
         return self._program.unit.is_stale()
@@ -83,7 +87,7 @@ class Compiled(Player):
         """With `room`, the block can be restarted with any strategy of up to so many bytes."""
         state = self._layout.image.ljust(room, b"\0")
         block = self._block(chunk, state, self._program.unit.reaches(Context._for_venue))
-        image = self._lay_out_context(block).image
+        image = context_layout(block.views, self.levels, int(block.run["context"])).image
         block.views["context"][: len(image)] = image
         block.run["respond"] = self._program.address
         return block

@@ -151,6 +151,7 @@ RUN = _record(
     tick="i8",  # within the chunk
     **_each("i8", "end segment last_segment in_segment phase"),
     stop="i8",  # set by another thread
+    lacks_room="i8",  # in a log other than the fills
     **_each("i8", "assets interval by_time close borrows only_visible notify"),
     venue_each_tick="i8",
     # The chunk. `next_time` is that of the tick after it, or NEVER if its last episode ends.

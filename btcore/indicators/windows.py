@@ -70,25 +70,28 @@ class Rolling:
         self._per_value = self._per_degree = 0.0  # 1 / count and 1 / (count - 1)
         self._mean = 0.0
         self._variation = 0.0  # the sum of squared differences from the mean
+        self._variance = 0.0
         self._wear = 0.0  # proportional to the rounding error that the sums may have gathered
         self._tolerance = 1 / max(1e4, 16.0 * window)
 
     def update(self, value: float) -> None:
-        if not abs(value) < math.inf:
-            if math.isnan(value):
-                return
+        if abs(value) < math.inf:
+            self._add(value)
+        elif not math.isnan(value):
             raise ValueError("Rolling was given an infinite value.")
+        # Set on every path, it reaches `zscore` in a register, and not through memory.
+        self._variance = self._variation * self._per_degree
+
+    def _add(self, value: float) -> None:
         values, at = self._values, self._next
-        if self.count == 0:
-            self._anchor = value
-        new, old = value - self._anchor, 0.0
-        if self.count == len(values):
-            old = float(values[at]) - self._anchor
-        else:
+        oldest, values[at] = float(values[at]), value
+        if self.count < len(values):
+            self._anchor = oldest = self._anchor if self.count else value
             self._per_degree = 1 / max(self.count, 1)
             self.count += 1
             self._per_value = 1 / self.count
-        values[at] = self._newest = value
+        new, old = value - self._anchor, oldest - self._anchor
+        self._newest = value
         self._next = at + 1 if at + 1 < len(values) else 0
         self._sum += new - old
         self._squares += new * new - old * old
@@ -119,12 +122,12 @@ class Rolling:
 
     @property
     def std(self) -> float:
-        return math.sqrt(self._variation * self._per_degree)
+        return math.sqrt(self._variance)
 
     @property
     def zscore(self) -> float:
         """How many deviations the newest value lies above the mean."""
-        variance = self._variation * self._per_degree
+        variance = self._variance
         if variance > 0:  # In this form the division and the root run side by side.
             return (self._newest - self._anchor - self._mean) / variance * math.sqrt(variance)
         return 0.0

@@ -16,7 +16,10 @@ from btcore.feeds.feed import Feed
 
 def joined(pieces: Sequence[Any], dtype: Any) -> Any:
     """The pieces of a log as one array, copied only when there are several."""
-    return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, dtype), *pieces])
+    if len(pieces) == 1:
+        return pieces[0]
+    raw = f"V{np.dtype(dtype).itemsize}"  # NumPy would copy records field by field.
+    return np.concatenate([each.view(raw) for each in pieces or [np.empty(0, dtype)]]).view(dtype)
 
 
 class History:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from btcore.arrays import Floats, Ints
+from btcore.engine import records
 from btcore.engine.driver import Recording
 from btcore.engine.terms import Interval, Terms
 from btcore.errors import SettingError
@@ -16,7 +18,7 @@ from btcore.feeds.feed import Feed
 from btcore.metrics.runs import Metrics
 from btcore.parameters import json_value
 from btcore.results import summary
-from btcore.results.history import EveryTick, History, Sampled
+from btcore.results.history import EveryTick, History, Sampled, joined
 from btcore.results.totals import asset_pnl, episode_totals, run_metrics
 from btcore.settings import as_json
 from btcore.strategy import Info, Strategy
@@ -60,7 +62,6 @@ class Result(Reportable):
         name: The strategy's name in summaries.
         terms: The run's costs, bounds and multiplier (one per asset), cash, warmup, seed and keep.
         totals: The columns of `episodes`, as NumPy arrays.
-        asset_pnl, asset_fills: Each asset's PnL and number of fills, summed over episodes.
         summed: The part of `metrics` that comes from the totals.
     """
 
@@ -76,19 +77,14 @@ class Result(Reportable):
     ) -> None:
         self.name = strategy.label
         self.strategy, self.feed, self.terms, self.compiled = strategy, feed, terms, compiled
-        self.names, self.zone, self.has_clock = (
-            feed.names,
-            chunks[0].zone,
-            chunks[0].time is not None,
-        )
+        self.names, self.zone = feed.names, chunks[0].zone
+        self.has_clock = chunks[0].time is not None
         self.kinds = tuple(series.kind for series in chunks[0].series)
         self._chunks, self._recording = chunks, recording
-        self._accounts = np.concatenate(recording.accounts)
-        self._books = np.concatenate(recording.books)
+        self._accounts = joined(recording.accounts, records.ACCOUNT)
+        self._books = joined(recording.books, records.BOOK)
         self._described = strategy.describe()  # Now, in case the user changes the object later.
         self.totals = episode_totals(self._accounts, self._books)
-        self.asset_fills = self._books["fills"].sum(axis=0)
-        self.asset_pnl = asset_pnl(self._books)
         self.summed = run_metrics(self.totals, self._accounts, terms.cash)
         self._figures: dict[str, Any] = {}
         self.notes = [
@@ -105,6 +101,16 @@ class Result(Reportable):
     def metrics(self) -> Metrics:
         """Figures over all episodes, such as "total_pnl" and "sharpe", worked out when read."""
         return Metrics(self, self._figures)  # Not kept: a cycle would delay freeing the run.
+
+    @property
+    def asset_pnl(self) -> Floats:
+        """Each asset's PnL, summed over episodes."""
+        return asset_pnl(self._books)
+
+    @property
+    def asset_fills(self) -> Ints:
+        """Each asset's number of fills, summed over episodes."""
+        return np.asarray(self._books["fills"].sum(axis=0))
 
     @cached_property
     def history(self) -> History | None:

@@ -47,7 +47,7 @@ def notes_on_run(result: "Result", warnings: Mapping[str, int]) -> Iterator[str]
     """What a reader must know before believing the numbers."""
     yield from (text for kind, text in _FILLS.items() if kind in result.kinds)
     yield from (
-        text.format(result.metrics[key]) for key, text in _COUNTED.items() if result.metrics[key]
+        text.format(result.summed[key]) for key, text in _COUNTED.items() if result.summed[key]
     )
     yield from (f"{text} (times: {count:,})" for text, count in sorted(warnings.items()))
     if trained := result.strategy.trained_for:

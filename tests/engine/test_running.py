@@ -52,12 +52,26 @@ def test_draws_are_uniform_and_never_shared_between_seeds_or_episodes():
     assert np.abs(np.sort(draws) - np.linspace(0, 1, len(draws))).max() < 0.02
 
 
-def test_logs_that_outgrow_their_first_piece_lose_nothing(monkeypatch):
-    whole = bt.backtest(Coin(), walks(2))
+@pytest.mark.parametrize("cash", [None, 1e6])
+@pytest.mark.parametrize(
+    ("log", "strategy", "settings"),
+    [
+        ("fills", bt.strategies.ZScore(window=5), {}),
+        ("events", orders(*[1] * 400), {"bounds": (0, 0)}),
+        ("records", Coin(), {"bounds": (0, 0), "warmup": 399}),
+        ("samples", bt.strategies.ZScore(window=5), {"keep": 2}),
+    ],
+)
+def test_a_log_that_outgrows_its_first_piece_loses_nothing(
+    monkeypatch, log, strategy, settings, cash
+):
+    whole = bt.backtest(strategy, walks(2), cash=cash, **settings)
     monkeypatch.setattr(driver, "_LOG_ROWS", 50)
-    pieces = bt.backtest(Coin(), walks(2))
-    assert len(pieces._recording.fills) > len(whole._recording.fills)
-    assert_frame_equal(pieces.fills, whole.fills)
+    pieces = bt.backtest(strategy, walks(2), cash=cash, **settings)
+    written = getattr(pieces._recording, log)
+    assert max(map(len, written)) == 51
+    assert sum(map(len, written)) == sum(map(len, getattr(whole._recording, log)))
+    assert_frame_equal(pieces.positions, whole.positions)
     assert_frame_equal(pieces.ticks, whole.ticks)
 
 
@@ -109,6 +123,19 @@ def test_the_context_shows_the_present(compiled):
     assert "Something odd (times: 1)" in str(result)
     with pytest.raises(bt.BtcoreError, match="no clock"):
         bt.backtest(Watching(), prices(1), compiled=compiled)
+
+
+@modes
+def test_without_cash_equity_and_drawdown_follow_each_ticks_price(compiled):
+    class Holding(bt.Strategy):
+        def on_tick(self, ctx):
+            ctx.record("seen", ctx.equity)
+            if ctx.tick == 0:
+                ctx.order(2)
+
+    result = bt.backtest(Holding(), prices(10, 13, 12, 6), compiled=compiled)
+    assert result.ticks["seen"].to_list() == [0, 6, 4, -8]
+    assert result.metrics["max_drawdown"] == 14
 
 
 class Reading(bt.Strategy):

@@ -18,7 +18,7 @@ def is_random(function: Any) -> bool:
 
 def _whole(convert: Any) -> Any:
     def checked(number: float) -> int:
-        if not -_LIMIT <= number < _LIMIT:
+        if not abs(number) < _LIMIT:
             raise ValueError(_NOT_WHOLE)
         return convert(number)
 

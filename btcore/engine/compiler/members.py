@@ -28,6 +28,7 @@ from btcore.engine.compiler.diagnosis import refusal
 from btcore.engine.compiler.kinds import Field, FunctionConstant, ObjectType, Unusable
 from btcore.engine.compiler.layout import PARENT_OFFSET
 from btcore.engine.compiler.unit import Unit
+from btcore.engine.derived import DerivedContext
 from btcore.errors import suggest
 
 _MISSING = object()
@@ -140,9 +141,10 @@ def _get(context: Any, builder: Any, owner: ObjectType, address: Any, name: str)
     if name not in owner.fields:
         return address
     field = owner.fields[name]
-    return storage.load(
-        context, builder, storage.shifted(builder, address, field.offset), field.type
-    )
+    slot = storage.shifted(builder, address, field.offset)
+    if name == "parent" and issubclass(owner.cls, DerivedContext):  # `attach` changes this offset.
+        return storage.shifted(builder, slot, builder.load(storage.word(builder, slot)))
+    return storage.load(context, builder, slot, field.type)
 
 
 @intrinsic(prefer_literal=True)

@@ -17,7 +17,7 @@ _ITEM = "an item of this list"
 
 
 def _length(builder: Any, sequence: Any) -> Any:
-    return builder.load(storage.word(builder, sequence, 1))
+    return storage.settled(builder, sequence, 1)
 
 
 def _address(builder: Any, kind: SequenceType, sequence: Any, index: Any) -> Any:

@@ -25,9 +25,16 @@ def word(builder: Any, address: Any, index: int = 0) -> Any:
     return builder.bitcast(shifted(builder, address, WORD * index), _INTEGER.as_pointer())
 
 
+def settled(builder: Any, address: Any, index: int = 0) -> Any:
+    """An offset or a length. Told that these never change, LLVM can keep state in registers."""
+    value = builder.load(word(builder, address, index))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
 def follow(builder: Any, address: Any) -> Any:
     """What the offset at an address points to."""
-    return shifted(builder, address, builder.load(word(builder, address)))
+    return shifted(builder, address, settled(builder, address))
 
 
 def raise_if(context: Any, builder: Any, condition: Any, error: type, message: str) -> None:
@@ -50,7 +57,7 @@ def load(context: Any, builder: Any, address: Any, kind: Any) -> Any:
         return builder.bitcast(follow(builder, address), context.get_value_type(kind))
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder)
-        shape = [builder.load(word(builder, address, 1 + axis)) for axis in range(kind.ndim)]
+        shape = [settled(builder, address, 1 + axis) for axis in range(kind.ndim)]
         strides = [_INTEGER(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
         for length in reversed(shape[1:]):
             strides.insert(0, builder.mul(strides[0], length))
