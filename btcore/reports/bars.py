@@ -1,11 +1,12 @@
 """Charts with a row for each name: histograms, bars and intervals."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, cycle, pairwise
+from itertools import accumulate, chain, cycle, pairwise
 
 import numpy as np
 
-from btcore.arrays import Floats
+from btcore.arrays import Floats, Ints
+from btcore.engine.kernels import kernel
 from btcore.reports.vega import (
     FAINT,
     INK,
@@ -40,14 +41,14 @@ def histograms(
 
     The axis also reaches the values in `cover`, so that several charts can have the same one.
     """
-    finite = [sample[np.isfinite(sample)] for sample in samples]
-    ends = [end for sample in finite if len(sample) for end in (sample.min(), sample.max())]
-    ends = [*ends, *cover] or [0]
+    ranges = {key: _finite_range(sample) for key, sample in enumerate(samples)}
+    ranges = {key: (low, high) for key, (low, high) in ranges.items() if low <= high}
+    ends = [*chain(*ranges.values()), *cover] or [0]
     size, span = max(map(abs, ends)), max(ends) - min(ends)
     varied = bool(span > 1e-12 * size)
     # A constant sample still needs a bar that can be seen.
     narrowest = span / 200 if varied else (size or 1) / 50
-    bins = [_bins(key, sample, narrowest, log) for key, sample in enumerate(finite) if len(sample)]
+    bins = [_bins(key, samples[key], *ranges[key], narrowest, log) for key in ranges]
 
     count = len(samples)
     x = number("x", title, zero=not varied, padding=8, nice=False)
@@ -60,7 +61,7 @@ def histograms(
         axis = whole_numbers(max((int(each["n"].max()) for each in bins), default=0))
         axis["tickCount"] = 5
         if log:
-            axis["values"] = [10**power for power in range(len(str(len(finite[0]))))]
+            axis["values"] = [10**power for power in range(len(str(len(samples[0]))))]
         y = number("n", unit, axis, type="symlog" if log else "linear")
         bars["encoding"] |= {"y": y, "y2": {"datum": 0}}
         return {"height": 200, "layer": [bars]}
@@ -72,16 +73,39 @@ def histograms(
     }
 
 
-def _bins(key: int, sample: Floats, narrowest: float, log: bool) -> Columns:
-    low, high = sample.min(), sample.max()
+def _bins(
+    key: int, sample: Floats, low: float, high: float, narrowest: float, log: bool
+) -> Columns:
     bins = int(np.clip(min(2 * len(sample) ** 0.45, (high - low) / narrowest), 1, 60))
     margin = max(narrowest - (high - low), 0) / 2
-    counts, edges = np.histogram(sample, bins, (low - margin, high + margin))
+    edges = np.linspace(low - margin, high + margin, bins + 1)
+    counts = _tally(sample, edges[0], edges[-1], bins)
     used = counts > 0
     heights = np.log1p(counts[used]) if log else counts[used]
     top = key + 1 - 0.88 * heights / heights.max()
     left, right = edges[:-1][used], edges[1:][used]
     return {"k": key, "x": left, "x2": right, "n": counts[used], "y": top, "y2": key + 1}
+
+
+@kernel
+def _finite_range(sample: Floats) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for value in sample:
+        if (value < low or value > high) and np.isfinite(value):
+            low, high = min(low, value), max(high, value)
+    return low, high
+
+
+@kernel
+def _tally(sample: Floats, low: float, high: float, bins: int) -> Ints:
+    """The counts of `np.histogram`, in a fraction of its time."""
+    counts = np.zeros((4, bins), np.int64)  # Neighbours share a bin, and would wait for each other.
+    scale = bins / (high - low)
+    for index, value in enumerate(sample):
+        if low <= value <= high:
+            counts[index & 3, min(int((value - low) * scale), bins - 1)] += 1
+    total: Ints = counts[0] + counts[1] + counts[2] + counts[3]
+    return total
 
 
 def waterfalls(gross: Floats, costs: Mapping[str, Floats], net: Floats, title: str) -> Spec:

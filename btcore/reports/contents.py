@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
+from btcore.engine.terms import Interval
 from btcore.errors import SettingError
 from btcore.optimum import Optimum, Share, optimum
 from btcore.reports.curves import Curves, curves_of
@@ -15,10 +17,17 @@ class Entry:
 
     name: str
     result: Result
-    curves: Curves | None
     optimum: Optimum | None
     share: Share | None
     notes: tuple[str, ...]
+
+    @cached_property
+    def curves(self) -> Curves | None:
+        return curves_of(self.result.history) if self.result.history else None
+
+    @property
+    def sampled(self) -> bool:
+        return isinstance(self.result.terms.keep, Interval)
 
     @property
     def episodes(self) -> int:
@@ -60,11 +69,4 @@ def _entry(name: str, result: Result, with_optimum: bool) -> Entry:
             notes += best.caveats
         except SettingError as reason:
             notes += (f"There is no share of the optimum. {reason}",)
-    return Entry(
-        name,
-        result,
-        curves_of(result.history) if result.history else None,
-        best,
-        best.share(result.totals["pnl"]) if best else None,
-        notes,
-    )
+    return Entry(name, result, best, best.share(result.totals["pnl"]) if best else None, notes)

@@ -6,18 +6,37 @@ import numpy as np
 
 from btcore.arrays import Floats, Ints
 from btcore.engine.kernels import kernel
-from btcore.results.history import History
+from btcore.reports.decimation import buckets, extremes
+from btcore.results.history import EveryTick, History
 
 PERCENTILES = 5, 95
 _BAND_POINTS = 120
 
 
+class FirstEpisode:
+    """Where the rows of a history's first episode lie, without an array as long as they are."""
+
+    def __init__(self, history: History) -> None:
+        self.length = int(history.edges[1])
+        self.time = None if history.time is None else history.time[: self.length]
+        self._ticks = None if isinstance(history, EveryTick) else history.tick
+        self._buckets = buckets(self.length, self.time)
+
+    def ticks(self, rows: Ints) -> Ints:
+        return rows if self._ticks is None else self._ticks[rows]
+
+    def outline(self, values: Floats) -> Ints:
+        """The rows that a chart of `values` needs."""
+        return extremes(values, self._buckets)
+
+
 @dataclass(frozen=True)
 class Curves:
-    """Means over episodes at each kept tick. An episode that has ended keeps its last value.
+    """Means over episodes, thinned if long. An episode that has ended keeps its last value.
 
     Attributes:
         time: The time of each tick, if there is one episode and it has a clock.
+        drawdown: The distance below the highest PnL so far, counting the start, as zero or less.
         band: Some of the ticks, and the `PERCENTILES` of PnL there, if there are several episodes.
     """
 
@@ -29,50 +48,77 @@ class Curves:
 
 
 def curves_of(history: History) -> Curves:
-    drawdown = np.empty_like(history.pnl)
-    _drawdowns(history.pnl, history.edges, drawdown)
-    tick, starts = history.tick, history.edges[:-1]
-    if len(starts) == 1:
-        return Curves(tick, history.time, history.pnl, drawdown, None)
+    return _of_one(history) if len(history.edges) == 2 else _of_many(history)
 
-    if tick.max() < len(tick):  # Counting is much quicker than sorting, where it has the room.
-        used = np.bincount(tick) > 0
-        ticks, column = np.flatnonzero(used), (used.cumsum() - 1)[tick]
+
+def _of_one(history: History) -> Curves:
+    episode = FirstEpisode(history)
+    rows, drawdown = _with_troughs(history.pnl, episode.outline(history.pnl))
+    time = None if episode.time is None else episode.time[rows]
+    return Curves(episode.ticks(rows), time, history.pnl[rows], drawdown, None)
+
+
+def _of_many(history: History) -> Curves:
+    edges, lengths = history.edges, np.diff(history.edges)
+    if isinstance(history, EveryTick):
+        ticks, columns = np.arange(lengths.max()), None
     else:
-        ticks, column = np.unique(tick, return_inverse=True)
-    means = [
-        _means(values, column, history.edges, len(ticks)) for values in (history.pnl, drawdown)
-    ]
-
+        ticks, columns = np.unique(history.tick, return_inverse=True)
     shown = np.unique(np.linspace(0, len(ticks) - 1, _BAND_POINTS).astype(np.int64))
-    firsts = np.arange(len(starts)) * len(ticks)
-    order = np.repeat(firsts, np.diff(history.edges)) + column
-    percentiles = []
-    for place in shown:
-        rows = order.searchsorted(firsts + place, "right") - 1
-        percentiles.append(
-            np.percentile(np.where(rows < starts, 0, history.pnl[rows]), PERCENTILES)
-        )
-    low, high = np.transpose(percentiles)
-    return Curves(ticks, None, means[0], means[1], (ticks[shown], low, high))
+    sampled = np.zeros((len(shown), len(lengths)))
+    pnl, drawdown = _means(history.pnl, edges, columns, len(ticks), shown, sampled)
+    low, high = np.percentile(sampled, PERCENTILES, axis=1, overwrite_input=True)
+    cuts = buckets(len(ticks))
+    rows = np.union1d(extremes(pnl, cuts), extremes(drawdown, cuts))
+    return Curves(ticks[rows], None, pnl[rows], drawdown[rows], (ticks[shown], low, high))
 
 
 @kernel
-def _drawdowns(pnl: Floats, edges: Ints, drawdown: Floats) -> None:
-    """The distance below the highest PnL so far, counting the start, as zero or less."""
-    for episode in range(len(edges) - 1):
-        peak = 0.0
+def _with_troughs(pnl: Floats, rows: Ints) -> tuple[Ints, Floats]:
+    """`rows` and the deepest drawdown between each two of them, with the drawdown at all these."""
+    kept, drawdown = np.empty(2 * len(rows), np.int64), np.empty(2 * len(rows))
+    count, start, peak = 0, 0, 0.0
+    for stop in rows:
+        trough, depth = start, 0.0
+        for row in range(start, stop):
+            if pnl[row] > peak:
+                peak = pnl[row]
+            elif pnl[row] - peak < depth:
+                trough, depth = row, pnl[row] - peak
+        if depth:
+            kept[count], drawdown[count] = trough, depth
+            count += 1
+        peak = max(peak, pnl[stop])
+        kept[count], drawdown[count] = stop, pnl[stop] - peak
+        count, start = count + 1, stop + 1
+    return kept[:count], drawdown[:count]
+
+
+@kernel
+def _means(
+    pnl: Floats, edges: Ints, columns: Ints | None, width: int, shown: Ints, sampled: Floats
+) -> tuple[Floats, Floats]:
+    """Mean PnL and drawdown in each column, and in `sampled` every PnL at the `shown` columns.
+
+    Without `columns`, a row's column is its place in its episode.
+    """
+    gains, falls = np.zeros(width), np.zeros(width)
+    episodes = len(edges) - 1
+    for episode in range(episodes):
+        level = peak = fall = 0.0
+        sample = 0
         for row in range(edges[episode], edges[episode + 1]):
+            column = row - edges[episode] if columns is None else columns[row]
+            while shown[sample] < column:
+                sampled[sample, episode] = level
+                sample += 1
             peak = max(peak, pnl[row])
-            drawdown[row] = pnl[row] - peak
-
-
-@kernel
-def _means(values: Floats, column: Ints, edges: Ints, columns: int) -> Floats:
-    changes = np.zeros(columns)
-    for episode in range(len(edges) - 1):
-        before = 0.0
-        for row in range(edges[episode], edges[episode + 1]):
-            changes[column[row]] += values[row] - before
-            before = values[row]
-    return np.cumsum(changes) / (len(edges) - 1)
+            gains[column] += pnl[row] - level
+            falls[column] += pnl[row] - peak - fall
+            level, fall = pnl[row], pnl[row] - peak
+        for later in range(sample, len(shown)):
+            sampled[later, episode] = level
+    for column in range(1, width):
+        gains[column] += gains[column - 1]
+        falls[column] += falls[column - 1]
+    return gains / episodes, falls / episodes

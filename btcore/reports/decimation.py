@@ -5,6 +5,20 @@ import numpy as np
 from btcore.arrays import Floats, Ints
 from btcore.engine.kernels import kernel
 
+MOST_ROWS = 100_000
+_BUCKETS = MOST_ROWS // 8  # PnL and drawdown each keep up to four rows of one.
+
+
+def buckets(length: int, time: Ints | None = None) -> Ints:
+    """Edges for `extremes`, far finer than a chart's pixels. A short series loses no row."""
+    if length <= MOST_ROWS:
+        return np.arange(length + 1)
+    if time is None:
+        return np.linspace(0, length, _BUCKETS).astype(np.int64)
+    by_rows = np.linspace(0, length, _BUCKETS // 2).astype(np.int64)
+    by_time = time.searchsorted(np.linspace(time[0], time[-1], _BUCKETS // 2).astype(np.int64))
+    return np.union1d(by_rows, by_time)
+
 
 @kernel
 def extremes(values: Floats, edges: Ints) -> Ints:

@@ -11,11 +11,9 @@ import numpy as np
 import polars as pl
 
 from btcore.reports.contents import Entry
-from btcore.reports.decimation import extremes
 
 FORMAT = "btcore-report"
 VERSION = 1
-MOST_CURVE_ROWS = 100_000
 _CURVES = {
     "strategy": pl.String(),
     "tick": pl.Int64(),
@@ -38,15 +36,11 @@ def curves(entries: Sequence[Entry]) -> bytes:
     frames = [pl.DataFrame(schema=_CURVES)]
     for entry in entries:
         if kept := entry.curves:
-            rows = np.arange(min(len(kept.pnl), MOST_CURVE_ROWS))
-            if len(kept.pnl) > MOST_CURVE_ROWS:
-                edges = np.linspace(0, len(kept.pnl), MOST_CURVE_ROWS // 6).astype(np.int64)
-                rows = np.union1d(extremes(kept.pnl, edges), extremes(kept.drawdown, edges))
             columns = {
-                "tick": kept.ticks[rows],
-                "time": None if kept.time is None else kept.time[rows],
-                "cumulative_pnl": kept.pnl[rows],
-                "drawdown": np.abs(kept.drawdown[rows]),
+                "tick": kept.ticks,
+                "time": kept.time,
+                "cumulative_pnl": kept.pnl,
+                "drawdown": np.abs(kept.drawdown),
             }
             frames.append(_named(entry, pl.DataFrame(columns)).cast(pl.Schema(_CURVES)))
     return parquet(frames)
@@ -62,10 +56,9 @@ def is_our_parquet(path: Path) -> bool:
 
 def _described(entry: Entry) -> dict[str, Any]:
     best = entry.optimum
-    metrics = entry.result.metrics.items()
     return {
         "name": entry.name,
-        "metrics": {key: _finite(value) for key, value in metrics},
+        "metrics": {key: _finite(value) for key, value in entry.result.metrics.items()},
         "share_of_optimum": entry.share._asdict() if entry.share else None,
         "optimum_mean_pnl": _finite(float(best.bayes.mean())) if best else None,
         "full_information_mean_pnl": _finite(float(best.bound.mean())) if best else None,

@@ -2,34 +2,25 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 
 import jinja2
-import vl_convert
 
 from btcore.feeds import clock
 from btcore.reports import numbers, risk, table, vega
 from btcore.reports.contents import Entry
-from btcore.reports.figures import MOST_STRATEGIES, POINTS, Figures, charted
+from btcore.reports.figures import MOST_STRATEGIES, POINTS, charted, figures_of
+from btcore.reports.library import chart_library
 from btcore.reports.preface import Preface
-from btcore.reports.text import counted, shorten
+from btcore.reports.text import shorten
 from btcore.results.history import EveryTick
 from btcore.results.summary import describe_terms
+from btcore.text import counted
 
 MAX_BYTES = 3_000_000
 _MOST_ROWS = 200
 _MOST_NOTES = 60
 _MOST_RERUN_LETTERS = 20_000
-
-
-@cache
-def chart_library() -> Future[str]:
-    """Vega and Vega-Lite as one script. Bundling takes a second, so it runs beside other work."""
-    worker = ThreadPoolExecutor(1)
-    script = worker.submit(vl_convert.javascript_bundle)  # type: ignore[call-arg]
-    worker.shutdown(wait=False)
-    return script
 
 
 @cache
@@ -46,7 +37,14 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def render(entries: list[Entry], title: str | None, preface: Preface, held: risk.Held) -> bytes:
+def render(
+    entries: list[Entry],
+    usual: list[vega.Figure],
+    title: str | None,
+    preface: Preface,
+    held: risk.Held,
+) -> bytes:
+    """`usual` is `figures_of(entries)`, which is drawn again if the page would be too large."""
     drawn = charted(entries)
     colours = {entry.name: vega.colour(key) for key, entry in enumerate(drawn)}
     listed = charted(entries, _MOST_ROWS)
@@ -73,11 +71,12 @@ def render(entries: list[Entry], title: str | None, preface: Preface, held: risk
     points = POINTS
     while True:
         own = list(preface.figures(points))
-        figures, text["prefaced"] = [*own, *Figures(drawn, points)], len(own)
-        page = _template().render(text, figures=figures, library=chart_library().result()).encode()
+        figures, text["prefaced"] = [*own, *usual], len(own)
+        page = _template().render(text, figures=figures, library=chart_library()).encode()
         if len(page) <= MAX_BYTES or not points:
             return page
         points //= 2
+        usual = figures_of(entries, points)
 
 
 def _title(entries: Sequence[Entry]) -> str:

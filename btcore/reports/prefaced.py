@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 from btcore.reports.preface import Preface, Table
 from btcore.reports.text import amount
 from btcore.results.result import Reportable
-from btcore.text import printable
+from btcore.text import aligned, printable
 
 if TYPE_CHECKING:
     from btcore.luck import Intervals
+
+
+_STYLE = "font-family: monospace; white-space: pre-wrap; word-break: normal"
 
 
 class Prefaced(Reportable):
@@ -36,17 +39,16 @@ class Prefaced(Reportable):
         return f"{self._introduction()}\n\n{super().__repr__()}"
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(self._introduction())}</pre>{super()._repr_html_()}"
+        return f"<pre style='{_STYLE}'>{escape(self._introduction())}</pre>{super()._repr_html_()}"
 
 
 def as_text(verdict: Iterable[str], tables: Iterable[Table], notes: Iterable[str]) -> str:
     blocks = [list(verdict)]
     for title, caption, rows in tables:
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-        blocks.append([f"{title}. {caption}", *lines])
+        blocks.append([f"{title}. {caption}", *aligned(rows)])
     blocks.append(list(notes))
-    return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+    text = "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+    return text.replace("\N{MINUS SIGN}", "-")  # As in the summary, and as Python reads it.
 
 
 def interval_table(found: "Intervals", caution: str = "") -> Table:

@@ -9,9 +9,10 @@ from btcore.errors import BtcoreError
 from btcore.parameters import json_value
 from btcore.reports.contents import Entry
 from btcore.reports.table import Column, Label, Sheet, money
-from btcore.reports.text import UNDEFINED, amount, counted, percent, shorten
+from btcore.reports.text import UNDEFINED, amount, percent, shorten
 from btcore.results.result import Result
 from btcore.strategies.reference import benchmark
+from btcore.text import counted
 
 BENCHMARK = "Buy and hold"
 _FEW_PERIODS = 30

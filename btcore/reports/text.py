@@ -2,6 +2,8 @@
 
 import math
 
+from btcore.text import counted as counted
+
 UNDEFINED = "\N{EN DASH}"
 
 
@@ -32,7 +34,3 @@ def percent(value: float | None, decimals: int = 2) -> str:
     if value is None or not math.isfinite(value):
         return UNDEFINED
     return f"{value:z,.{decimals}%}".replace("-", "\N{MINUS SIGN}")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -9,6 +9,7 @@ import numpy as np
 
 from btcore.arrays import Floats, Ints
 from btcore.durations import DAY, SECOND
+from btcore.engine.kernels import kernel
 from btcore.feeds import clock
 from btcore.reports.vega import whole_numbers
 
@@ -19,6 +20,12 @@ _STEPS = sorted(
     + [unit * count for unit in (SECOND, 60 * SECOND) for count in (10, 15, 30, 60)]
     + [minutes * 60 * SECOND for minutes in (2, 5, 120, 180, 360, 720)]
 )
+
+
+@kernel
+def _before_gaps(times: Ints, longest: float) -> Ints:
+    rows = [row for row in range(len(times) - 1) if times[row + 1] - times[row] > longest]
+    return np.array(rows, np.int64)
 
 
 class Timeline:
@@ -57,11 +64,11 @@ class ClockTimeline(Timeline):
     """
 
     def __init__(self, times: Ints, zone: str) -> None:
-        gaps = np.diff(times)
-        sample = gaps[:: len(gaps) // 100_003 + 1]
+        stride = len(times) // 100_003 + 1
+        sample = times[1::stride] - times[:-1:stride]
         step = int(np.median(sample[sample > 0])) if sample.any() else 1
-        longest = max(_HOUR, 4.5 * step) if step < DAY / 2 else np.inf
-        closed = np.flatnonzero(gaps > longest)
+        longest = max(float(_HOUR), 4.5 * step) if step < DAY / 2 else np.inf
+        closed = _before_gaps(times, longest)
         self._zone = zone
         self._opens, self._closes = times[np.append(0, closed + 1)], times[np.append(closed, -1)]
         lengths = self._closes - self._opens + step

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from btcore.errors import SettingError
 from btcore.files import write_set
 from btcore.reports import images, numbers, page, risk
 from btcore.reports.contents import entries_of
-from btcore.reports.figures import POINTS, Figures
+from btcore.reports.figures import POINTS, figures_of
 from btcore.reports.preface import NO_PREFACE, Preface
 from btcore.results.result import Result
 
@@ -76,13 +77,16 @@ def write_report(
             as run.1.html, and any other file in the way is an error.
     """
     files = report_files(path, overwrite=overwrite, frames=preface.frames)
-    page.chart_library()
     entries = entries_of(results, with_optimum=optimum)
-    held = risk.bought_and_held(entries) if benchmark else risk.Held()
-    described = numbers.as_json(entries, {"benchmark": held.numbers, **preface.numbers})
+    with ThreadPoolExecutor(1) as aside:  # The replay stays here, where Ctrl-C reaches it.
+        figures = aside.submit(figures_of, entries)
+        aside.map(dict, [entry.result.metrics for entry in entries])
+        held = risk.bought_and_held(entries) if benchmark else risk.Held()
+        benchmark_numbers = held.numbers
+    described = numbers.as_json(entries, {"benchmark": benchmark_numbers, **preface.numbers})
     beside = described, numbers.episodes(entries), numbers.curves(entries)
     further = (numbers.parquet([frame]) for frame in preface.frames.values())
-    contents = page.render(entries, title, preface, held), *beside, *further
+    contents = page.render(entries, figures.result(), title, preface, held), *beside, *further
     write_set(dict(zip(files, contents, strict=True)), overwrite=overwrite)
     return files[0]
 
@@ -101,7 +105,7 @@ def save_figures(
     Earlier figures are kept under a number, as drawdown.1.png, unless `overwrite` is set.
     """
     suffix = images.check_format(format)
-    figures = *preface.figures(POINTS), *Figures(entries_of(results, with_optimum=optimum))
+    figures = *preface.figures(POINTS), *figures_of(entries_of(results, with_optimum=optimum))
     return images.write_images(figures, folder, suffix, overwrite=overwrite)
 
 
