@@ -27,3 +27,5 @@ from .strategy import Info as Info
 from .strategy import Strategy as Strategy
 from .sweeps.api import sweep as sweep
 from .walks.api import walk_forward as walk_forward
+
+__version__: str

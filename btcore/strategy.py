@@ -19,7 +19,11 @@ from btcore.parameters import conform, declared_parameters, json_value
 if TYPE_CHECKING:
     from btcore.engine.context import Context, Fill
 
-_HOOKS = "setup", "on_tick", "on_fill"
+_HOOKS = {
+    "setup": ("self", "info"),
+    "on_tick": ("self", "ctx"),
+    "on_fill": ("self", "ctx", "fill"),
+}
 
 
 @dataclass(frozen=True)
@@ -160,11 +164,22 @@ def _hooks_like(name: str) -> list[str]:
     return difflib.get_close_matches(name.lower(), _HOOKS, n=1, cutoff=0.8)
 
 
+def _lacks_parameters(method: Any, wanted: tuple[str, ...]) -> bool:
+    code = method.__code__
+    return code.co_argcount < len(wanted) and not code.co_flags & inspect.CO_VARARGS
+
+
+def _about(method: Any, message: str) -> StrategyError:
+    line = describe_line(method.__code__.co_filename, method.__code__.co_firstlineno)
+    return StrategyError(f"{message}\n{line}")
+
+
 def _check_hooks(cls: type[Strategy]) -> None:
     """A mistyped hook would never be called, and the run would quietly do something else."""
     methods = [
         (owner, name, member)
         for owner in cls.__mro__
+        if owner not in Strategy.__mro__
         for name, member in vars(owner).items()
         if inspect.isfunction(member)
     ]
@@ -172,9 +187,9 @@ def _check_hooks(cls: type[Strategy]) -> None:
     for owner, name, method in methods:
         near = _hooks_like(name)
         if near and near[0] not in vars(owner) and name not in called:
-            line = describe_line(method.__code__.co_filename, method.__code__.co_firstlineno)
-            raise StrategyError(
-                f"{owner.__name__}.{name} is never called. Rename it {near[0]}.\n{line}"
-            )
+            raise _about(method, f"{owner.__name__}.{name} is never called. Rename it {near[0]}.")
+        if name in _HOOKS and _lacks_parameters(method, _HOOKS[name]):
+            wanted = ", ".join(_HOOKS[name])
+            raise _about(method, f"{owner.__name__}.{name} must be defined as {name}({wanted}).")
     if cls.on_tick is Strategy.on_tick:
         raise StrategyError(f"{cls.__name__} needs a method `on_tick(self, ctx)`.")

@@ -87,3 +87,30 @@ def test_history_that_has_not_been_seen_is_an_error(back):
 def test_an_unusable_window_is_refused(make):
     with pytest.raises(bt.BtcoreError):
         make()
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Australia/Lord_Howe", "Asia/Kolkata"])
+def test_the_clock_agrees_with_pandas_in_any_order_and_at_a_change_of_offset(zone):
+    seconds = np.random.default_rng(0).integers(-(10**9), 4 * 10**9, 500)
+    spring = int(pd.Timestamp("2024-03-10 07:00", tz="UTC").timestamp())
+    times = pd.to_datetime([*seconds, spring - 1, spring], unit="s", utc=True).tz_convert(zone)
+    clock = bt.indicators.Clock(zone)
+    for time in times:
+        clock.update(time.value)
+        expected = time.hour, time.minute, time.second, time.weekday()
+        assert (clock.hour, clock.minute, clock.seconds % 60, clock.weekday) == expected
+
+
+def test_a_compiled_clock_finds_each_local_day():
+    class Days(bt.Strategy):
+        def setup(self, info):
+            self.clock = bt.indicators.Clock("America/New_York")
+
+        def on_tick(self, ctx):
+            self.clock.update(ctx.time)
+            ctx.record("hour", self.clock.hour)
+            ctx.record("new", self.clock.new_day)
+
+    times = pd.to_datetime(["2024-03-09 14:30", "2024-03-10 04:59", "2024-03-11 13:30"], utc=True)
+    feed = bt.feeds.from_frame(pd.DataFrame({"time": times, "price": 1.0}))
+    assert bt.backtest(Days(), feed).ticks.select("hour", "new").rows() == [(9, 1), (23, 0), (9, 1)]

@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from enum import Enum
-from types import MemberDescriptorType, SimpleNamespace
+from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.lib.array_utils import byte_bounds
 from btcore.errors import StrategyError
 
 SHAPE_CHANGED = "{name} was given an array of another shape. Arrays keep their shape from setup."
+_BEHAVIOUR = {FunctionType, property}  # Most members, and quick to tell from data.
 _LIBRARIES = sys.stdlib_module_names | {
     *("numba", "numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn", "statsmodels", "torch")
 }
@@ -39,9 +40,11 @@ def attributes(instance: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for owner in reversed(type(instance).__mro__[:-1]):
         for name, value in vars(owner).items():
-            if name.startswith("__"):
+            if type(value) in _BEHAVIOUR:
+                found.pop(name, None)
+            elif name.startswith("__"):
                 continue
-            if isinstance(value, MemberDescriptorType):
+            elif isinstance(value, MemberDescriptorType):
                 if hasattr(instance, name):
                     found[name] = getattr(instance, name)
             elif hasattr(type(value), "__get__") or inspect.isclass(value):
@@ -67,6 +70,8 @@ def reachable(root: Any) -> Iterator[Any]:
 def refuse_overlapping_arrays(strategy: Any) -> None:
     """Each episode gets its own copy of each array, so a view would stop following its base."""
     arrays = [each for each in reachable(strategy) if isinstance(each, np.ndarray)]
+    if len(arrays) < 2:
+        return
     earlier: list[Any] = []
     for array in sorted((each for each in arrays if each.flags.writeable), key=byte_bounds):
         earlier = [each for each in earlier if byte_bounds(each)[1] > byte_bounds(array)[0]]

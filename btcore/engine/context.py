@@ -17,6 +17,7 @@ from btcore.engine.series import Series
 from btcore.errors import StrategyError, suggest
 
 PARTS = "account", "books", "requests", "orders", "notices", "new_records", "warnings", "columns"
+_ASSETS_SHOWN = 10
 _NOT_FINITE = "an order's quantity is NaN or infinite. Check what it is computed from."
 _TOO_MANY_ORDERS = f"more than {MAX_REQUESTS_PER_TICK:,} orders were placed on one tick."
 _TOO_MANY_RECORDS = f"more than {MAX_RECORDS_PER_TICK:,} values were recorded on one tick."
@@ -58,6 +59,11 @@ class Context:
         self._notices, self._records, self._warnings, self._columns = rest
         self._levels = levels
         self._labels: dict[str, int] = {}
+
+    def __repr__(self) -> str:
+        shown = range(min(self.assets, _ASSETS_SHOWN))
+        mids, positions = ([read(asset) for asset in shown] for read in (self.mid, self.position))
+        return f"Context(tick={self.tick}, {mids=}, {positions=}, equity={self.equity})"
 
     @property
     def tick(self) -> int:

@@ -1,5 +1,6 @@
 """Says where a strategy failed: the episode, the tick and, where it is known, the line."""
 
+import bdb
 import traceback
 from functools import cache
 from typing import Any
@@ -33,6 +34,8 @@ def _rebuild(original: Any, message: str) -> StrategyError:
 
 def strategy_failure(error: Exception, place: str, compiled: bool = False) -> StrategyError:
     """`error`, which arose in a strategy's code, with the user's innermost line."""
+    if isinstance(error, bdb.BdbQuit):  # The user has left the debugger.
+        raise error
     cause = str(error) if isinstance(error, BtcoreError) else f"{type(error).__name__}: {error}"
     if isinstance(error, AttributeError) and error.name and error.obj is not None:
         public = [name for name in dir(error.obj) if not name.startswith("_")]

@@ -6,6 +6,7 @@ They are plain classes, compiled with the strategy that holds them, as your own 
 
 from btcore.indicators.averages import EMA, MACD, RSI
 from btcore.indicators.bars import ADX, ATR, CCI, OBV
+from btcore.indicators.clock import Clock
 from btcore.indicators.turbulence import Turbulence
 from btcore.indicators.windows import Lag, Rolling, RollingMax, RollingMin
 
@@ -17,6 +18,7 @@ __all__ = [
     "MACD",
     "OBV",
     "RSI",
+    "Clock",
     "Lag",
     "Rolling",
     "RollingMax",

@@ -3,10 +3,11 @@
 import math
 
 from btcore.errors import SettingError
+from btcore.indicators.base import Indicator
 from btcore.indicators.windows import whole_window
 
 
-class EMA:
+class EMA(Indicator):
     """An exponential moving average that starts at the first value.
 
     Give `span`, for a weight of 2 / (span + 1) on the newest value, or that weight as `alpha`.
@@ -36,7 +37,7 @@ class EMA:
         return self.count >= self._span
 
 
-class Smoothed:
+class Smoothed(Indicator):
     """An exponential average that starts as the mean of its first `window` values.
 
     The newest value's weight is Wilder's 1 / window, unless `alpha` is given.
@@ -58,7 +59,7 @@ class Smoothed:
         return self._count == self._window
 
 
-class MACD:
+class MACD(Indicator):
     """Appel's moving average convergence and divergence.
 
     `value` is the fast average less the slow one, `signal` its own average, and `histogram` their
@@ -98,7 +99,7 @@ class MACD:
         return self.value - self.signal
 
 
-class RSI:
+class RSI(Indicator):
     """Wilder's relative strength index, from 0 to 100, and 50 if the price has not moved.
 
     `value` is NaN until it is `ready`, after `window + 1` values.

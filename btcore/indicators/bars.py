@@ -7,6 +7,7 @@ import numpy as np
 from btcore.arrays import Floats
 from btcore.engine.kernels import kernel
 from btcore.indicators.averages import Smoothed
+from btcore.indicators.base import Indicator
 from btcore.indicators.windows import whole_window
 
 
@@ -14,7 +15,7 @@ def true_range(high: float, low: float, last_close: float) -> float:
     return max(high - low, abs(high - last_close), abs(low - last_close))
 
 
-class ATR:
+class ATR(Indicator):
     """Wilder's average true range. Ready after `window + 1` bars."""
 
     def __init__(self, window: int = 14) -> None:
@@ -36,7 +37,7 @@ class ATR:
         return self._range.value if self.ready else math.nan
 
 
-class ADX:
+class ADX(Indicator):
     """Wilder's average directional index, from 0 to 100. Ready after `2 * window` bars.
 
     `plus` and `minus` are the directional indicators +DI and -DI, known after `window + 1` bars.
@@ -91,7 +92,7 @@ def _deviations_above_mean(values: Floats, newest: float) -> float:
     return -mean * len(values) / spread if spread > 1e-14 * len(values) * abs(newest) else 0.0
 
 
-class CCI:
+class CCI(Indicator):
     """Lambert's commodity channel index. Ready after `window` bars, and 0 while they are flat."""
 
     def __init__(self, window: int = 14) -> None:
@@ -112,7 +113,7 @@ class CCI:
         return self._count >= len(self._typical)
 
 
-class OBV:
+class OBV(Indicator):
     """Granville's on-balance volume: the first bar's, plus each later one's signed by its move."""
 
     def __init__(self) -> None:

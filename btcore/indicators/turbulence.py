@@ -7,6 +7,7 @@ import numpy as np
 from btcore.arrays import Floats, Ints
 from btcore.engine.kernels import kernel, kernel_with
 from btcore.errors import SettingError
+from btcore.indicators.base import Indicator
 from btcore.indicators.windows import MAX_WINDOW, whole_window
 
 _ROUNDING = 1e-11
@@ -59,7 +60,7 @@ def _replace(
             _add(past[row], 1.0, sums, products, wear)
 
 
-class Turbulence:
+class Turbulence(Indicator):
     """The squared Mahalanobis distance of the newest returns from the `window` before them.
 
     Give `update` an array of every asset's price. An asset counts once it has a full window, and

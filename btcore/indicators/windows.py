@@ -6,6 +6,7 @@ from numbers import Real
 import numpy as np
 
 from btcore.errors import SettingError
+from btcore.indicators.base import Indicator
 
 MAX_WINDOW = 100_000_000
 
@@ -16,7 +17,7 @@ def whole_window(name: str, window: int) -> int:
     return int(window)
 
 
-class Lag:
+class Lag(Indicator):
     """The last `window` values: `lag[0]` is the newest, and `lag[1]` the one before it."""
 
     def __init__(self, window: int) -> None:
@@ -51,7 +52,7 @@ class Lag:
         return ordered
 
 
-class Rolling:
+class Rolling(Indicator):
     """The mean, sample deviation and z-score of the last `window` values, the newest included.
 
     Before the window is full they are those of the values so far. The deviation and the z-score
@@ -133,7 +134,7 @@ class Rolling:
         return 0.0
 
 
-class RollingMax:
+class RollingMax(Indicator):
     """The highest of the last `window` values, or of those so far, in constant time on average."""
 
     def __init__(self, window: int) -> None:

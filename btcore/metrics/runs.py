@@ -73,7 +73,8 @@ class Metrics(Mapping[str, Any]):
         return len(self._result.summed) + len(_GROUP_OF)
 
     def __repr__(self) -> str:
-        return repr(dict(self))
+        width = max(map(len, self))
+        return "\n".join(f"{name:{width}}  {_shown(value)}" for name, value in self.items())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)  # Without the run, which may be gigabytes.
@@ -125,6 +126,12 @@ class Metrics(Mapping[str, Any]):
         compound = self._result.terms.cash is not None
         depth = self["max_relative_drawdown" if compound else "max_drawdown"]
         return figures.falls(periods, compound, self["total_pnl"], depth)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.4f}" if abs(value) >= 1 else f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 class UnknownMetricError(SettingError, KeyError):

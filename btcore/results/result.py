@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from importlib import metadata
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from btcore import __version__
 from btcore.arrays import Floats, Ints
 from btcore.engine import records
 from btcore.engine.driver import Recording
@@ -125,7 +125,7 @@ class Result(Reportable):
     def rerun(self) -> dict[str, Any]:
         """What is needed to repeat this run, as JSON values."""
         return {
-            "btcore": metadata.version("btcore"),
+            "btcore": __version__,
             "strategy": self._described,
             "feed": json_value(self.feed.source),
             "assets": list(self.names),

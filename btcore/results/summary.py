@@ -49,6 +49,8 @@ def notes_on_run(result: "Result", warnings: Mapping[str, int]) -> Iterator[str]
     yield from (
         text.format(result.summed[key]) for key, text in _COUNTED.items() if result.summed[key]
     )
+    if not result.summed["fills"]:
+        yield "No order filled."
     yield from (f"{text} (times: {count:,})" for text, count in sorted(warnings.items()))
     if trained := result.strategy.trained_for:
         with suppress(SettingError):  # Settings by asset's name say nothing of other assets.

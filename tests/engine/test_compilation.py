@@ -1,5 +1,6 @@
 """When code is compiled again, and what a user is told when it cannot be."""
 
+import bdb
 import importlib
 import random
 import statistics
@@ -153,6 +154,24 @@ class Mistaken(bt.Strategy):
     def text_quantity(self, ctx):
         ctx.order("ten")
 
+    def compared_method(self, ctx):
+        ctx.order(1 if ctx.position == 0 else 0)
+
+    def called_property(self, ctx):
+        ctx.order(self.stats.mean())
+
+    def named_asset(self, ctx):
+        ctx.order(1, "KO")
+
+    def hour(self, ctx):
+        ctx.order(ctx.time.hour)
+
+    def printed_object(self, ctx):
+        print(self.stats)
+
+    def old_format(self, ctx):
+        print("%f" % ctx.mid())  # noqa: UP031
+
 
 @pytest.mark.parametrize(
     ("method", "line", "cause"),
@@ -177,6 +196,12 @@ class Mistaken(bt.Strategy):
         ("generator", "for each in", "list comprehension"),
         ("stale_reading", "self.whole = old + 1", ".copy()"),
         ("text_quantity", "ten", "Context.order"),
+        ("compared_method", "ctx.position == 0", "Context.position is used here without being"),
+        ("called_property", "mean()", "Remove the brackets"),
+        ("named_asset", "KO", "info.names.index"),
+        ("hour", "ctx.time.hour", "indicators.Clock"),
+        ("printed_object", "print(self.stats)", "cannot show a Rolling"),
+        ("old_format", "%f", "f-string"),
     ],
 )
 def test_a_compile_error_is_a_few_lines_about_the_users_own(method, line, cause):
@@ -195,6 +220,44 @@ def test_a_typo_in_plain_python_names_the_line_and_the_fix():
     broken = type("Broken", (Mistaken,), {"on_tick": Mistaken.typo})
     with pytest.raises(bt.BtcoreError, match=r"(?s)Did you mean 'mid'.*ctx.mdi\(\)"):
         bt.backtest(broken(), prices(1), compiled=False)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_values_are_written_as_python_writes_them(capsys, compiled):
+    class Talking(bt.Strategy):
+        name: str = "hé"
+
+        def on_tick(self, ctx):
+            mid = ctx.mid()
+            print(f"{ctx.tick} {mid} {mid:{ctx.tick + 6}.2f} {self.name!r}", str(mid), repr(mid))
+            raise ValueError(f"saw {mid:.1e}")
+
+    with pytest.raises(ValueError, match=r"saw 1\.5e\+00"):
+        bt.backtest(Talking(), prices(1.5), compiled=compiled)
+    assert capsys.readouterr().out == "0 1.5   1.50 'hé' 1.5 1.5\n"
+
+
+def test_a_debugger_sees_readings_and_can_be_left():
+    class Debugged(bt.Strategy):
+        def setup(self, info):
+            self.average = bt.indicators.EMA(1)
+
+        def on_tick(self, ctx):
+            self.average.update(ctx.mid())
+            raise bdb.BdbQuit(repr(ctx), repr(self.average))
+
+    with pytest.raises(bdb.BdbQuit) as raised:
+        bt.backtest(Debugged(), prices(3), compiled=False)
+    assert raised.value.args == (
+        "Context(tick=0, mids=[3.0], positions=[0.0], equity=0.0)",
+        "EMA(count=1, ready=True, value=3.0)",
+    )
+
+
+def test_a_hook_without_its_parameters_is_named():
+    broken = type("Broken", (Mistaken,), {"setup": lambda self: None, "on_tick": Mistaken.hour})
+    with pytest.raises(bt.BtcoreError, match=r"must be defined as setup\(self, info\)"):
+        position(broken())
 
 
 def test_views_of_one_array_are_refused():

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from numba import types
 from numba.core.errors import TypingError
 
 from btcore.engine.places import describe_line, is_ours
@@ -12,7 +13,19 @@ _CAUSE = re.compile("⟦(.*?)⟧", re.DOTALL)
 _PLACE = re.compile(r"⟪(\d+) (.*?)⟫")
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _WRONG_ARGUMENTS = "cannot take values of these types"
+_NOT_CALLED = "{0} is used here without being called. Add the brackets."
 _REWORDINGS = {
+    r">>> [^\n]*?\bfunction ([\w.<>]+)": _NOT_CALLED,
+    r"Invalid use of ((?:float|int)\d+|bool) with parameters": (
+        "a value of type {0} is called here, but it is not a method. Remove the brackets."
+    ),
+    r"Unknown attribute '(hour|minute|second|date|time|weekday|day)' of type int64": (
+        "ctx.time is a number of nanoseconds. For the time of day, use bt.indicators.Clock."
+    ),
+    r"(?:>>> mod\(Literal\[str|Unknown attribute 'format'|Untyped global name 'format')": (
+        "write an f-string, which is how compiled code formats text."
+    ),
+    r"Untyped global name 'breakpoint'": "breakpoints work only in plain Python.",
     r"Unknown attribute '(\w+)' of type ([^\n]+)": "compiled code has no attribute {0!r} on {1}.",
     r"No implementation of function.*?>>> ([^\n]+)": "this operation cannot be compiled: {0}.",
     r"Cannot unify (.+?) and (.+?) for '(\w+)": "{2!r} is {0} on one path and {1} on another.",
@@ -43,6 +56,17 @@ def _cause(report: str) -> str:
     return next((line for line in lines if line and not line.startswith("Failed in")), "unknown")
 
 
+def _wrong_arguments(function: Any, kinds: Any) -> TypingError:
+    given = [str(types.unliteral(kind)) for kind in kinds[1:] if kind != types.none]
+    cause = f"{function.__qualname__}() {_WRONG_ARGUMENTS}: {', '.join(given)}."
+    for kind in (each for each in given if each.startswith("function ")):
+        cause += " " + _NOT_CALLED.format(kind.removeprefix("function "))
+    arguments = dict(zip(function.__code__.co_varnames, kinds, strict=False))
+    if isinstance(arguments.get("asset"), types.StringLiteral | types.UnicodeType):
+        cause += " An asset is an index. Look it up in setup, with info.names.index(name)."
+    return refusal(cause)
+
+
 def located(error: Exception, function: Any, kinds: Any) -> TypingError:
     """An error from compiling `function`, with the innermost line that is the user's own."""
     report = _COLOURS.sub("", str(error))
@@ -52,8 +76,7 @@ def located(error: Exception, function: Any, kinds: Any) -> TypingError:
     elif is_ours(code.co_filename):
         where = ""
         if not _CAUSE.search(report) or _WRONG_ARGUMENTS in report:  # Its insides would not help.
-            given = ", ".join(str(kind) for kind in kinds[1:] if str(kind) != "none")
-            return refusal(f"{function.__qualname__}() {_WRONG_ARGUMENTS}: {given}.")
+            return _wrong_arguments(function, kinds)
     else:
         lines = re.findall(rf'{re.escape(code.co_filename)}(?:", line | \(|:)(\d+)', report)
         line = lines[0] if lines else code.co_firstlineno

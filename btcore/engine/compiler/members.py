@@ -104,8 +104,9 @@ def _field(owner: ObjectType, name: str) -> Field:
         name = name.rpartition(":")[2]
         known = [each for each in {*owner.fields, *dir(owner.cls)} if not each.startswith("_")]
         advice = suggest(name, sorted(known))
-        if hasattr(owner.cls, "setup"):
-            advice += " State must be assigned in setup before on_tick uses it."
+        if hasattr(owner.cls, "setup"):  # The choices would be mostly those of the base class.
+            advice = f"{advice} " * advice.endswith("?")
+            advice += "State must be assigned in setup before on_tick uses it."
         raise refusal(f"{owner} has no attribute {name!r}. {advice}")
     field = owner.fields[name]
     if isinstance(field.type, Unusable):

@@ -10,12 +10,13 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.typed_passes import NoPythonSupportedFeatureValidation
 from numba.core.untyped_passes import InlineClosureLikes, TranslateByteCode
 
-from btcore.engine.compiler import checked, gaps, members, sequences  # noqa: F401  (they register)
+from btcore.engine.compiler import checked, gaps, members, sequences, text  # noqa: F401  (they register)
 from btcore.engine.compiler.bytecode import Translate
 from btcore.engine.compiler.constants import Constants
 from btcore.engine.compiler.flow import Flow, variables_read
 from btcore.engine.places import is_ours
 
+_VERSIONS = checked.VERSIONS | text.VERSIONS
 _POWERS = operator.pow, operator.ipow
 
 
@@ -85,19 +86,19 @@ class _Rewriter:
         def definition(variable: Any) -> Any:
             return ir_utils.guard(ir_utils.get_definition, self._ir, variable)
 
-        if expression.op == "call" and len(expression.args) == 1 and not expression.kws:
-            callee = definition(expression.func)
-            for builtin, version in checked.VERSIONS.items():
-                if isinstance(callee, ir.Global) and callee.value is builtin:
-                    return self._call(version, expression.args, expression.loc)
+        loc = expression.loc
+        if expression.op == "call" and isinstance(callee := definition(expression.func), ir.Global):
+            for argument in expression.args if callee.value is print else ():
+                self._value(self._call(text.require_printable, [argument], loc), loc)
+            for builtin, version in _VERSIONS.items():
+                if callee.value is builtin and len(expression.args) == 1 and not expression.kws:
+                    return self._call(version, expression.args, loc)
         if expression.op in ("binop", "inplace_binop") and expression.fn in _POWERS:
             exponent = definition(expression.rhs)
             whole = isinstance(exponent, ir.Const) and exponent.value in range(100)
             if not whole:
                 operands = [expression.lhs, expression.rhs]
-                self._value(
-                    self._call(checked.require_real_power, operands, expression.loc), expression.loc
-                )
+                self._value(self._call(checked.require_real_power, operands, loc), loc)
         return expression
 
 

@@ -14,6 +14,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import fold_arguments
 
 from btcore.engine.compiler.diagnosis import located, refusal
+from btcore.engine.places import is_ours
 
 _CURRENT: ContextVar["Unit"] = ContextVar("unit")
 _INLINED_BYTECODE = 1_500
@@ -55,6 +56,14 @@ class Unit:
         self._frozen[place] = read, value, _fingerprint(value)  # Holding it keeps its id unique.
         return value
 
+    def _watch_function(self, function: Any) -> None:
+        def defaults() -> tuple[Any, ...]:
+            return function.__defaults__, *(function.__kwdefaults__ or {}).values()
+
+        if not is_ours(function.__code__.co_filename):  # Ours are never edited in place.
+            self.watch((function, "code"), lambda: function.__code__)
+            self.watch((function, "defaults"), defaults)
+
     def reaches(self, function: Any) -> bool:
         return any(compiled is function for compiled, _ in self._compiled)
 
@@ -72,10 +81,7 @@ class Unit:
         self, function: Any, skip: int, args: Any, kws: Mapping[str, Any]
     ) -> tuple[inspect.Signature, tuple[Any, ...]]:
         """A call's signature, without its first `skip` parameters, and its types in that order."""
-        self.watch(
-            (function, "defaults"),
-            lambda: (function.__defaults__, *(function.__kwdefaults__ or {}).values()),
-        )
+        self._watch_function(function)
         whole = inspect.signature(function, follow_wrapped=False)
         python = whole.replace(parameters=list(whole.parameters.values())[skip:])
         try:
@@ -108,7 +114,7 @@ class Unit:
     def compile(self, function: Any, kinds: tuple[Any, ...], returns: Any = None) -> Any:
         key = function, tuple(kinds)
         if key not in self._compiled:
-            self.watch((function, "code"), lambda: function.__code__)
+            self._watch_function(function)
             self._compiled[key] = refusal(f"{function.__qualname__} is recursive. Use a loop.")
             try:
                 self._compiled[key] = self._translate(function, kinds, returns)
