@@ -33,6 +33,23 @@ def align(*feeds: Feed, every: str | timedelta | None = None) -> Feed:
     return feed if every is None else feed.resample(every)
 
 
+def matched(feed: Feed, names: tuple[str, ...]) -> Feed:
+    """The feed with these legs in this order. New names are taken for the old in their places."""
+    if feed.names == names:
+        return feed
+    if set(feed.names) == set(names):
+        return replace(feed, series=tuple(feed.series[feed.names.index(name)] for name in names))
+    pairs = zip(feed.names, names, strict=False)
+    if feed.assets != len(names) or any(new != old and new in names for new, old in pairs):
+        raise FeedError(
+            f"The model's legs are {', '.join(names)}, and the feed has "
+            f"{', '.join(feed.names):.200}. Give it those, or name them in bt.feeds.join."
+        )
+    note = f"{', '.join(feed.names)} were taken, in order, as {', '.join(names)}."
+    renamed = map(lambda series, name: replace(series, name=name), feed.series, names)
+    return replace(feed, series=tuple(renamed), notes=(*feed.notes, note))
+
+
 def grid_of(feed: Feed) -> str | None:
     """The interval that a feed was last resampled to, if it was."""
     calls = reversed(feed.source.get("transforms", ()))

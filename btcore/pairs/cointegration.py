@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from btcore.arrays import Floats, Ints
@@ -16,7 +17,7 @@ from btcore.settings import whole_number
 MAX_ASSETS = len(critical_values.TRACE)
 MAX_LAGS = 100
 _LAGS_TRIED = 0, 1, 2, 5, 10, 20
-_ROWS_AT_ONCE = 2**14
+_ROWS_AT_ONCE = 2**12
 _ROWS_A_COEFFICIENT = 10
 
 
@@ -81,12 +82,13 @@ def rank_tests(prices: Floats, edges: Ints, lags: int) -> Johansen:
         )
     if whole_number("lags", lags) > MAX_LAGS:
         raise SettingError(f"lags={lags}: give at most {MAX_LAGS}, or resample to longer ticks.")
-    if (steps := len(within(edges, lags + 1))) < (needed := _steps_needed(assets, lags)):
+    rows = within(edges, lags + 1)
+    if (steps := len(rows)) < (needed := _steps_needed(assets, lags)):
         raise FeedError(
             f"There are {steps:,} steps with a price for every asset, and a test of {assets} "
             f"assets with lags={lags} needs {needed:,}. Give more ticks."
         )
-    moves, crossed, levels = _moments(prices, within(edges, lags + 1), lags)
+    moves, crossed, levels = _Products(prices, rows, lags).moments(lags)
     left, right = _whitener(moves), _whitener(levels)
     _, correlations, vectors = np.linalg.svd(left.T @ crossed @ right)
     terms = -steps * np.log1p(-np.minimum(correlations**2, 1 - 1e-15))
@@ -99,11 +101,13 @@ def rank_tests(prices: Floats, edges: Ints, lags: int) -> Johansen:
 def best_lags(prices: Floats, edges: Ints) -> int:
     """The number of lagged differences that Schwarz's criterion prefers, of a few up to 20."""
     assets = prices.shape[1]
-    tried = [n for n in _LAGS_TRIED if len(within(edges, n + 1)) >= _steps_needed(assets, n)] or [0]
+    steps = {lags: (np.diff(edges) - lags - 1).clip(min=0).sum() for lags in _LAGS_TRIED}
+    tried = [lags for lags in steps if steps[lags] >= _steps_needed(assets, lags)] or [0]
     rows = within(edges, tried[-1] + 1)
+    products = _Products(prices, rows, tried[-1])
 
     def criterion(lags: int) -> float:
-        moves, crossed, levels = _moments(prices, rows, lags)
+        moves, crossed, levels = products.moments(lags)
         errors = moves - crossed @ np.linalg.solve(levels, crossed.T)
         penalty = lags * assets**2 * math.log(len(rows)) / len(rows)
         return float(np.linalg.slogdet(errors)[1] + penalty)
@@ -117,7 +121,7 @@ def _steps_needed(assets: int, lags: int) -> int:
 
 def reversion(prices: Floats, edges: Ints) -> Floats:
     """Kappa = I - B for one tick, from the regression S[t] = A + B S[t-1] + noise."""
-    _, crossed, levels = _moments(prices, within(edges, 1), 0)
+    _, crossed, levels = _Products(prices, within(edges, 1), 0).moments(0)
     whitener = _whitener(levels)
     return -crossed @ whitener @ whitener.T
 
@@ -142,23 +146,31 @@ def half_life(spread: Floats, edges: Ints) -> float:
     return math.log(2) / kappa if kappa > 0 else math.inf
 
 
-def _moments(prices: Floats, rows: Ints, lags: int) -> tuple[Floats, Floats, Floats]:
-    """Sums of products: moves by moves, moves by the levels before them, and levels by levels.
+class _Products:
+    """Sums of products of a constant, the levels, the moves from them, and `lags` earlier moves."""
 
-    All are net of a constant and of `lags` earlier moves.
-    """
-    assets = prices.shape[1]
-    levels, moves = prices - prices.mean(axis=0), np.diff(prices, axis=0)
-    units = np.abs(moves).max(axis=0).clip(min=1e-300)  # Legs may differ by many powers of ten.
-    sums = np.zeros((assets * (lags + 2) + 1,) * 2)
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        at = rows[start : start + _ROWS_AT_ONCE] - 1
-        earlier = (moves[at - lag] / units for lag in range(1, lags + 1))
-        columns = np.column_stack([moves[at], levels[at], *earlier, np.ones(len(at))])
-        sums += columns.T @ columns
-    own, given = slice(2 * assets), slice(2 * assets, None)
-    net = sums[own, own] - sums[own, given] @ np.linalg.pinv(sums[given, given]) @ sums[given, own]
-    return net[:assets, :assets], net[:assets, assets:], net[assets:, assets:]
+    def __init__(self, prices: Floats, rows: Ints, lags: int) -> None:
+        self._assets = assets = prices.shape[1]
+        centre, moves = np.einsum("ij->j", prices) / len(prices), prices[:0:-1] - prices[-2::-1]
+        # Legs may differ by many powers of ten.
+        self._units = np.sqrt(np.einsum("ij,ij->j", moves, moves) / len(moves)).clip(min=1e-300)
+        moves /= self._units
+        # The moves run backward in time, so each is followed in memory by those before it.
+        histories = sliding_window_view(moves.ravel(), assets * (lags + 1))[::assets]
+        self._sums = np.zeros((1 + assets * (lags + 2),) * 2)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            at = rows[start : start + _ROWS_AT_ONCE]
+            levels = prices.take(at - 1, axis=0) - centre
+            columns = np.column_stack([np.ones(len(at)), levels, histories[len(moves) - at]])
+            self._sums += columns.T @ columns
+
+    def moments(self, lags: int) -> tuple[Floats, Floats, Floats]:
+        """Moves by moves, moves by levels, and levels by levels, net of the constant and lags."""
+        assets, sums, units = self._assets, self._sums, self._units[:, None]
+        own, given = slice(1, 1 + 2 * assets), np.r_[0, 1 + 2 * assets : 1 + assets * (lags + 2)]
+        explained = sums[own, given] @ np.linalg.pinv(sums[np.ix_(given, given)]) @ sums[given, own]
+        net, levels, moves = sums[own, own] - explained, slice(assets), slice(assets, None)
+        return units * net[moves, moves] * units.T, units * net[moves, levels], net[levels, levels]
 
 
 def _whitener(moments: Floats) -> Floats:

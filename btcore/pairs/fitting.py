@@ -17,7 +17,8 @@ from btcore.feeds.stretches import Stretches, stretches, within
 from btcore.pairs import cointegration
 from btcore.pairs.alignment import align
 from btcore.pairs.cointegration import Johansen
-from btcore.pairs.model import PairModel, Period
+from btcore.pairs.model import PairModel
+from btcore.pairs.periods import Period
 from btcore.pairs.training import Trainer
 from btcore.settings import PerAsset, checked_terms
 

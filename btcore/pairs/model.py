@@ -12,25 +12,24 @@ from btcore.arrays import Floats
 from btcore.engine.costs import Costs
 from btcore.engine.series import Kind, Series
 from btcore.engine.terms import Bounds
-from btcore.errors import FeedError, SettingError
+from btcore.errors import SettingError
 from btcore.feeds import rows
 from btcore.feeds.feed import Feed
 from btcore.feeds.market import RegimeOU
 from btcore.feeds.regimes import SwitchingLevels
 from btcore.feeds.stretches import stretches
 from btcore.pairs import wording
-from btcore.pairs.alignment import align, grid_of
+from btcore.pairs.alignment import align, matched
 from btcore.pairs.cointegration import Johansen
+from btcore.pairs.periods import Period
 from btcore.replay import backtest
 from btcore.reports.prefaced import as_text
-from btcore.results.comparison import compare
 from btcore.results.result import Result
 from btcore.settings import checked_terms
-from btcore.strategies.agent import Agent
+from btcore.strategies import Agent
 from btcore.strategies.bayes import BayesOptimal
 from btcore.strategies.legs import crossing
 from btcore.strategies.spread import Spread
-from btcore.strategies.zscore import ZScore
 from btcore.strategy import Strategy
 
 if TYPE_CHECKING:
@@ -42,32 +41,6 @@ class Flat(Strategy):
 
     def on_tick(self, ctx: Any) -> None:
         pass
-
-
-@dataclass(frozen=True)
-class Period:
-    """The ticks at which every leg has a price. Times are in nanoseconds, or None without a clock.
-
-    Attributes:
-        step: The median time between two ticks.
-        grid: The interval that the feed was resampled to, if it was.
-    """
-
-    ticks: int
-    first: int | None
-    last: int | None
-    step: int | None
-    zone: str
-    grid: str | None = None
-
-    @classmethod
-    def of(cls, feed: Feed) -> "Period":
-        ticks = stretches(feed).ticks
-        if feed.time is None:
-            return cls(len(ticks), None, None, None, feed.zone)
-        time = feed.time[ticks]
-        step = int(np.median(np.diff(time))) if len(time) > 1 else None
-        return cls(len(ticks), int(time[0]), int(time[-1]), step, feed.zone, grid_of(feed))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -129,22 +102,7 @@ class PairModel:
 
     def legs(self, feed: Feed) -> Feed:
         """A feed as this model trades it: aligned, in its order, and at mids if it is scaled."""
-        feed = align(feed)
-        if set(feed.names) == set(self.names):
-            series = tuple(feed.series[feed.names.index(name)] for name in self.names)
-            feed = feed if feed.names == self.names else replace(feed, series=series)
-        elif feed.assets == len(self.names) and all(
-            new == old or new not in self.names
-            for new, old in zip(feed.names, self.names, strict=True)
-        ):
-            note = f"{', '.join(feed.names)} were taken, in order, as {', '.join(self.names)}."
-            named = map(lambda series, name: replace(series, name=name), feed.series, self.names)
-            feed = replace(feed, series=tuple(named), notes=(*feed.notes, note))
-        else:
-            raise FeedError(
-                f"The model's legs are {', '.join(self.names)}, and the feed has "
-                f"{', '.join(feed.names):.200}. Give it those, or name them in bt.feeds.join."
-            )
+        feed = matched(align(feed), self.names)
         at_mids = all(series.kind == Kind.PRICES for series in feed.series)
         return feed.mids() if self.scaled and not at_mids else feed
 
@@ -200,16 +158,8 @@ class PairModel:
 
         if not isinstance(strategies or {}, Mapping):
             raise SettingError("Give the strategies by name, as in {'bands': Bands()}.")
-        if settings.get("keep", "all") != "all":
-            raise SettingError("The verdict needs every tick, so leave keep out.")
-        for name in (strategies or {}).keys() & {*self.agents, "flat"}:
-            raise SettingError(f"The test already has a strategy called {name!r}. Rename yours.")
         model, settings = self._under(settings)
-        named: dict[str, Strategy] = {**self.agents, "zscore": ZScore(), **(strategies or {})}
-        spreads: dict[str, Strategy] = {name: model.strategy(each) for name, each in named.items()}
-        legs = model.legs(feed)
-        runs = compare(spreads | {"flat": Flat()}, legs, **settings)
-        return PairOutcome(model, legs, training, runs)
+        return PairOutcome(model, model.legs(feed), training, strategies or {}, settings)
 
     def _under(self, settings: Mapping[str, Any]) -> tuple["PairModel", dict[str, Any]]:
         """The model with a run's own bounds, which mean what they do in `fit`, and its settings."""
@@ -222,9 +172,10 @@ class PairModel:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the one file that `bt.pairs.load` reads, agents included."""
-        from btcore.pairs.model_file import save
+        from btcore.pairs.model_file import FORMAT, to_bytes
 
-        return save(self, Path(path), overwrite)
+        FORMAT.write(Path(path), to_bytes(self), overwrite=overwrite)
+        return Path(path)
 
     def __repr__(self) -> str:
         return as_text([wording.cointegration(self)], wording.tables(self), self.notes)

@@ -1,87 +1,70 @@
 """A model's test period, and what can be concluded from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from btcore.arrays import Floats
+from btcore.errors import SettingError
 from btcore.feeds.feed import Feed
 from btcore.pairs import model_file, wording
-from btcore.pairs.model import PairModel, Period
+from btcore.pairs.evidence import LEVEL, LONG_BLOCKS, SHORT_BLOCKS, Evidence, weighed
+from btcore.pairs.model import Flat, PairModel
+from btcore.pairs.periods import Period
 from btcore.reports.preface import Preface, Table
 from btcore.reports.prefaced import Prefaced, as_text
 from btcore.reports.text import UNDEFINED, amount
-from btcore.results.comparison import Comparison
+from btcore.results.comparison import Comparison, compare
+from btcore.strategies.zscore import ZScore
+from btcore.strategy import Strategy
 
-LEVEL = 0.05
-LONG_BLOCKS, SHORT_BLOCKS = 20, 200
-_LEAST_TICKS = 3 * LONG_BLOCKS
-
-
-class Evidence(NamedTuple):
-    """Whether a net PnL differs from zero.
-
-    Attributes:
-        error: Its standard error: from long or short blocks of ticks, whichever proves less.
-        p_value: Two-sided, times the number of strategies that traded.
-        finding: "gain", "loss", "unclear" or "flat".
-    """
-
-    pnl: float
-    error: float | None
-    p_value: float | None
-    finding: str
+_FINDINGS = {
+    "gain": "{} made money, by more than chance explains",
+    "loss": "{} lost money, by more than chance explains",
+    "unclear": "{} cannot be told from zero",
+    "unfilled": "{} placed orders, of which none could fill",
+    "flat": "{} stayed flat",
+}
 
 
 class PairOutcome(Prefaced, Comparison):
     """A comparison on the test period, with the model behind it and a verdict."""
 
     def __init__(
-        self, model: PairModel, feed: Feed, training: Feed | None, runs: Comparison
+        self,
+        model: PairModel,
+        legs: Feed,
+        training: Feed | None,
+        further: Mapping[str, Strategy],
+        settings: Mapping[str, Any],
     ) -> None:
-        super().__init__(runs.results)
-        self.model, self.feed, self.training = model, feed, training
-        self.period = Period.of(feed)
+        if settings.get("keep", "all") != "all":
+            raise SettingError("The verdict needs every tick, so leave keep out.")
+        for name in further.keys() & {*model.agents, "flat"}:
+            raise SettingError(f"The test already has a strategy called {name!r}. Rename yours.")
+        named: dict[str, Strategy] = {**model.agents, "zscore": ZScore(), **further}
+        spreads: dict[str, Strategy] = {name: model.strategy(each) for name, each in named.items()}
+        super().__init__(compare(spreads | {"flat": Flat()}, legs, **settings).results)
+        self.model, self.feed, self.training = model, legs, training
+        self.period = Period.of(legs)
 
     @cached_property
     def evidence(self) -> dict[str, Evidence]:
-        rewards = {
-            name: result.history.reward
-            for name, result in self.results.items()
-            if result.history and result.metrics["fills"]
-        }
-        flat = Evidence(0.0, None, None, "flat")
-        return {
-            name: _weigh(rewards[name], len(rewards)) if name in rewards else flat
-            for name in self.results
-        }
+        return weighed(self.results)
 
     @property
     def verdict(self) -> list[str]:
         """Whether the legs are cointegrated, and whether any result differs from zero."""
-        names = {
-            finding: [name for name, each in self.evidence.items() if each.finding == finding]
-            for finding in ("gain", "loss", "unclear", "flat")
-        }
-        names["flat"] = [name for name in names["flat"] if name != "flat"]
-        sentences = {
-            "gain": "{} made money, by more than chance explains",
-            "loss": "{} lost money, by more than chance explains",
-            "unclear": "{} cannot be told from zero",
-            "flat": "{} stayed flat",
-        }
+        findings = {name: each.finding for name, each in self.evidence.items() if name != "flat"}
         found = [
-            text.format(wording.listed(names[key])) for key, text in sentences.items() if names[key]
+            text.format(wording.listed([name for name in findings if findings[name] == finding]))
+            for finding, text in _FINDINGS.items()
+            if finding in findings.values()
         ]
-        lead = (
-            "After costs," if names["gain"] else "No strategy is shown to make money after costs:"
-        )
-        results = f"{lead} {'; '.join(found)}."
+        lead = "No strategy is shown to make money after costs:"
+        results = f"{'After costs,' if 'gain' in findings.values() else lead} {'; '.join(found)}."
         return [wording.cointegration(self.model), results, *self._cautions()]
 
     def describe(self) -> dict[str, Any]:
@@ -134,25 +117,3 @@ class PairOutcome(Prefaced, Comparison):
                 f"The model was fitted to ticks {wording.duration(trained.step)} apart, and these "
                 f"are {wording.duration(tested.step)} apart. Resample them alike."
             )
-
-
-def _weigh(rewards: Floats, rivals: int) -> Evidence:
-    """Long blocks allow for correlated rewards, but flatter a rule that seldom loses.
-
-    Until its large loss comes, long blocks look alike, while short ones show the risk that it ran.
-    """
-    from scipy.special import stdtr
-
-    pnl = float(rewards.sum())
-    if len(rewards) < _LEAST_TICKS or not rewards.any():
-        return Evidence(pnl, None, None, "unclear")
-
-    def t_test(blocks: int) -> tuple[float, float]:
-        parts = np.array([each.sum() for each in np.array_split(rewards, blocks) if len(each)])
-        error = float(parts.std(ddof=1) * len(parts) ** 0.5)
-        return float(stdtr(len(parts) - 1, -abs(pnl) / max(error, 1e-300))), error
-
-    tail, error = max(t_test(LONG_BLOCKS), t_test(SHORT_BLOCKS))
-    chance = min(1.0, 2 * rivals * tail)
-    finding = "unclear" if chance >= LEVEL else "gain" if pnl > 0 else "loss"
-    return Evidence(pnl, error, chance, finding)

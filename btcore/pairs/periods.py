@@ -1,4 +1,6 @@
-"""The grid and the split of a pair's data, where the user has chosen none."""
+"""A pair's periods: what one covers, and their grid and split where the user has chosen none."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -7,9 +9,36 @@ from btcore.engine.series import Kind
 from btcore.feeds import rows
 from btcore.feeds.feed import Feed
 from btcore.feeds.stretches import nights, stretches
+from btcore.pairs.alignment import grid_of
 
 _GRIDS = "1s", "5s", "15s", "1m", "5m", "15m", "1h"
 _TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Period:
+    """The ticks at which every leg has a price. Times are in nanoseconds, or None without a clock.
+
+    Attributes:
+        step: The median time between two ticks.
+        grid: The interval that the feed was resampled to, if it was.
+    """
+
+    ticks: int
+    first: int | None
+    last: int | None
+    step: int | None
+    zone: str
+    grid: str | None = None
+
+    @classmethod
+    def of(cls, feed: Feed) -> "Period":
+        ticks = stretches(feed).ticks
+        if feed.time is None:
+            return cls(len(ticks), None, None, None, feed.zone)
+        time = feed.time[ticks]
+        step = int(np.median(np.diff(time))) if len(time) > 1 else None
+        return cls(len(ticks), int(time[0]), int(time[-1]), step, feed.zone, grid_of(feed))
 
 
 def usual_grid(feed: Feed) -> str | None:

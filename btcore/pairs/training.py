@@ -16,7 +16,7 @@ from btcore.feeds.feed import Feed
 from btcore.feeds.stretches import stretches
 from btcore.learn.settings import UNUSED, choose_settings
 from btcore.pairs.model import Flat, PairModel
-from btcore.strategies.agent import Agent
+from btcore.strategies import Agent
 from btcore.strategy import Info
 
 NEEDS_TORCH = "Training agents needs torch. Install btcore with its extra: 'btcore[train]'."

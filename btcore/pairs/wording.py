@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from btcore.durations import DAY, SECOND
 from btcore.feeds import clock
 from btcore.pairs.critical_values import LEVELS
+from btcore.pairs.periods import Period
 from btcore.reports.preface import Table
 
 if TYPE_CHECKING:
-    from btcore.pairs.model import PairModel, Period
+    from btcore.pairs.model import PairModel
 
 _METHODS = {
     "var": "the fastest-reverting eigenvector of a VAR",
@@ -29,7 +30,7 @@ def duration(nanoseconds: float) -> str:
     return f"{nanoseconds / _UNITS[unit]:.3g} {unit}"
 
 
-def span(period: "Period") -> str:
+def span(period: Period) -> str:
     if period.first is None or period.last is None:
         return f"{period.ticks:,} ticks"
     first, last = (

@@ -10,6 +10,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from scripted import START, timed
+from swept import Hold
 
 import btcore as bt
 from btcore.cli.main import main
@@ -86,6 +87,14 @@ def test_agents_stay_flat_where_costs_exceed_the_edge(periods):
     findings = {name: each.finding for name, each in outcome.evidence.items()}
     assert findings == {"band": "flat", "prob-ddpg": "flat", "zscore": "loss", "flat": "flat"}
     assert outcome.verdict[1].startswith("No strategy is shown to make money")
+
+
+@pytest.mark.parametrize("obstacle", [{"cash": 0.01}, {"bounds": (-5, 0)}])
+def test_a_strategy_whose_orders_cannot_fill_is_not_said_to_have_stayed_flat(periods, obstacle):
+    model, test = bt.pairs.fit(periods[0]), periods[1].split(50)[0]
+    outcome = model.test(test, {"long": Hold()}, compiled=False, **obstacle)
+    assert [each.finding for each in outcome.evidence.values()] == ["flat", "unfilled", "flat"]
+    assert "long placed orders, of which none could fill; zscore stayed flat." in outcome.verdict[1]
 
 
 def test_agents_do_not_learn_a_bounce_that_bars_cannot_earn():
@@ -176,7 +185,7 @@ def test_a_saved_model_trades_the_same(model, periods, outcome, tmp_path):
     assert pnl(loaded.test(periods[1], {"bold": ZScore(gain=3)})) == pnl(outcome)
     assert loaded.save(tmp_path / "again").read_bytes() == path.read_bytes()
     with pytest.raises(bt.BtcoreError, match="exists"):
-        model.save(path)
+        replace(model, notes=("another",)).save(path)
 
 
 @pytest.mark.parametrize(
@@ -302,7 +311,7 @@ def test_quotes_beside_bars_are_put_on_the_bars_grid(btcore):
         ("--study --cost-bps 1", "Give one"),
         ("--lot SIMB=100", "Whole lots of every leg"),
         ("--latency soon", "not a length of time"),
-        ("--model missing", "cannot read the model"),
+        ("--model missing", "cannot read the pair model"),
     ],
 )
 def test_bad_flags_are_named_before_any_training(btcore, flags, message):
