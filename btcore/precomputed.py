@@ -8,17 +8,20 @@ import numpy as np
 
 from btcore.engine.attributes import attributes, is_plain_object, reachable
 from btcore.feeds.feed import Feed
-from btcore.strategy import Strategy
 
 
-def held_lengths(strategy: Strategy) -> Iterator[tuple[str, int]]:
-    """The name and length of each array, table or feed in a user's own objects, before `setup`."""
-    for owner in reachable(strategy):
+def held_lengths(root: Any) -> Iterator[tuple[str, int]]:
+    """The name and length of each array, table or feed in a user's own objects."""
+    for owner in reachable(root):
         if is_plain_object(owner) and not type(owner).__module__.startswith("btcore."):
             for name, value in attributes(owner).items():
-                for each in value.values() if isinstance(value, Mapping) else [value]:
-                    if length := _length(each):
-                        yield name, length
+                yield from lengths(name, value)
+
+
+def lengths(name: str, value: Any) -> Iterator[tuple[str, int]]:
+    for each in value.values() if isinstance(value, Mapping) else [value]:
+        if length := _length(each):
+            yield name, length
 
 
 def _length(value: Any) -> int:

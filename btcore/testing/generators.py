@@ -9,7 +9,7 @@ import numpy as np
 
 from btcore.arrays import Floats
 from btcore.engine.costs import Costs, Slippage
-from btcore.errors import SettingError
+from btcore.errors import SettingError, needs_extra
 from btcore.feeds.feed import Feed
 from btcore.replay import backtest
 from btcore.results.result import Result
@@ -18,11 +18,8 @@ from btcore.testing import markets
 from btcore.testing.quirks import QUIRKS, quirk_names, with_quirks
 from btcore.testing.scripts import CALLS, Script, call_number, script
 
-try:
+with needs_extra("testing", "Generating feeds and orders"):
     from hypothesis import strategies as st
-except ModuleNotFoundError as error:
-    error.add_note("These generators need Hypothesis: pip install 'btcore[testing]'.")
-    raise
 
 Count = int | tuple[int, int]
 _MOST_DRAWN_ROWS = 120  # Beyond this Hypothesis runs out of room, and draws just a seed.

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from scripted import SECOND, START, InChunks, orders, prices
 
 import btcore as bt
-from btcore.testing import AuditError, audit, exact, make_feed, scenarios, script
+from btcore.testing import AuditError, audit, make_feed, scenarios, script
+from btcore.testing.auditing import exact
 
 DAY = 86_400 * SECOND
 

@@ -165,7 +165,9 @@ def test_idle():
 """
 
 
-def test_one_line_fails_a_users_test_and_its_example_runs_in_a_new_process(tmp_path):
+def test_one_line_fails_a_users_test_and_its_example_runs_in_a_new_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
     def python(*arguments):
         command = [sys.executable, *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -173,9 +175,9 @@ def test_one_line_fails_a_users_test_and_its_example_runs_in_a_new_process(tmp_p
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests/test_mine.py").write_text(TEST_FILE)
     (tmp_path / "tests/sizes.py").write_text("SIZE = 2")
-    printed = python("-m", "pytest", "-q", "-p", "no:hypothesispytest").stdout
+    printed = python("-m", "pytest", "-q").stdout
     assert "2 failed" in printed and "Idle is inconclusive" in printed
-    assert "checking.py" not in printed
+    assert "checking/api.py" not in printed
     lines = [line[1:].strip() for line in printed.splitlines() if line.startswith("E")]
     first = lines.index("import btcore as bt")
     last = next(at for at, line in enumerate(lines) if line.startswith("bt.testing.verify"))

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import btcore as bt
+from btcore.strategies import Trained
 from btcore.strategies.catalogue import shipped_agents
-from btcore.strategies.trained import Trained
 from btcore.testing import Inconclusive, check
 from btcore.workspace.lookup import find_strategies
 
@@ -180,6 +180,48 @@ def test_the_next_move_is_not_passed_however_it_is_held(strategy, ticks):
         check(strategy, feed, compiled=False, examples=1)
 
 
+MOVES = np.diff(PATH, append=0)
+
+
+class FromGlobal(bt.Strategy):
+    def on_tick(self, ctx):
+        ctx.target(np.sign(MOVES[ctx.tick % len(MOVES)]))
+
+
+def from_closure(moves):
+    return trading_when(lambda ctx: moves[ctx.tick % len(moves)] > 0)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "options", "name"),
+    [
+        (FromGlobal(), {}, "MOVES"),
+        (FromGlobal(), {"feed": None}, "MOVES"),
+        (from_closure(MOVES), {}, "moves"),
+        (Reader(252, lambda count: np.random.default_rng(0).normal(size=count)), {}, "signal"),
+        (lambda feed: Reader(MOVES), {}, "MOVES"),
+        (planted.Signal(), {"features": {"signal": lambda mids: MOVES[: len(mids)]}}, "MOVES"),
+    ],
+)
+def test_nor_if_it_comes_from_outside_or_is_loaded_in_setup(strategy, options, name):
+    options = {"feed": bt.feeds.from_prices(PATH), "compiled": False, "examples": 1} | options
+    with pytest.raises(Inconclusive, match=f"{name} seems to have a value for each tick"):
+        check(strategy, **options)
+
+
+def test_weights_as_long_as_a_window_are_not_taken_for_a_feature():
+    class Weighted(bt.Strategy):
+        window: int = 260
+
+        def setup(self, info):
+            self.weights = np.linspace(1, 2, self.window)
+
+        def on_tick(self, ctx):
+            ctx.target(self.weights[ctx.tick % self.window])
+
+    assert check(Weighted(), compiled=False, examples=1).fills
+
+
 @pytest.mark.parametrize("values", [np.ones(100), np.diff(PATH)[:20]])
 def test_a_buffer_or_a_short_array_is_not_taken_for_a_feature(values):
     assert check(Reader(values), bt.feeds.from_prices(PATH[:60]), compiled=False, examples=1).fills
@@ -191,7 +233,7 @@ def test_a_feature_that_is_never_used_is_inconclusive():
 
 
 def test_a_log_outside_the_strategy_is_no_leak():
-    log = []
+    log = list(range(1_000))
     assert check(trading_when(lambda ctx: not log.append(ctx.tick)), **QUICK).fills
 
 

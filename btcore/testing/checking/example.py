@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from btcore.engine.series import Kind
 from btcore.feeds.feed import Feed
 from btcore.strategy import Strategy
-from btcore.testing.case import Case
-from btcore.testing.source import Source
+from btcore.testing.checking.case import Case
+from btcore.testing.checking.source import Source
 from btcore.workspace.lookup import run_file
 
 Object = TypeVar("Object")
@@ -43,7 +43,7 @@ def _feed_text(feed: Feed, source: Source) -> str:
     return source.call("bt.testing.make_feed", assets, **clock)
 
 
-def example(case: Case, rule: str, compiled: bool) -> str:
+def example(case: Case, rule: str) -> str:
     source, subject = Source(), case.subject
     case.session.outside.restore()
     if isinstance(subject, Strategy) and case.features is not None:
@@ -53,7 +53,7 @@ def example(case: Case, rule: str, compiled: bool) -> str:
         )
     options = dict(case.settings)
     options |= {} if case.features is None else {"features": case.features}
-    options |= {} if compiled else {"compiled": False}
+    options |= {} if case.session.meant_to_compile else {"compiled": False}
     named = "".join(f", {name}={source.text(value)}" for name, value in options.items())
     lines = [
         f"strategy = {source.text(subject)}",

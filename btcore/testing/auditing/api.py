@@ -8,9 +8,9 @@ import polars as pl
 from btcore.errors import SettingError
 from btcore.feeds.feed import Feed
 from btcore.results.result import Reportable, Result
-from btcore.testing.books import ULPS, Books, Fills
+from btcore.testing.auditing.books import ULPS, Books, Fills
+from btcore.testing.auditing.tables import Tables
 from btcore.testing.errors import AuditError
-from btcore.testing.tables import Tables
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ def _audit(result: Result) -> Audit:
     _compare_filled(tables)
     books.compare_episodes()
     tables.conclude()
-    for metric, column in ("total_pnl", "pnl"), ("fees", "fees"), ("fills", "fills"):
+    for metric in ("total_pnl", "gross_pnl", "spread", "fees", "borrow", "volume", "fills"):
+        column = metric.removeprefix("total_")
         shown, values = result.metrics[metric], tables.column("episodes", column)
         if not abs(shown - values.sum()) <= ULPS * len(values) * abs(values).sum():
             message = f"{metric} is {shown!r}, but the episodes give {values.sum().item()!r}."
@@ -104,7 +105,7 @@ def _compare_orders(tables: Tables, fills: Fills) -> None:
         waited >= pl.Series(np.array(delay)[asset])
     )
     generous = side * (col("price") - col("price_asked")) > 1e-11 * col("price").abs()
-    for column, holds, rule in (
+    rules = (
         ("order", col("tick_asked").is_not_null(), "there is no such order"),
         ("asset", col("asset") == col("asset_asked"), "its order is for another"),
         ("type", col("type") == col("type_asked"), "its order is of another"),
@@ -113,9 +114,10 @@ def _compare_orders(tables: Tables, fills: Fills) -> None:
         ("tick", closes | arrived, "its order had not arrived by then"),
         ("price", ~is_limit | ~generous, "that is beyond its order's limit"),
         ("maker", is_limit | ~col("maker"), "only a limit order can rest"),
-    ):
-        found = pairs.select(holds.fill_null(False)).to_series()
-        tables.require("fills", column, found.to_numpy(), rule)
+    )
+    found = pairs.select(**{rule: holds.fill_null(False) for _, holds, rule in rules})
+    for column, _, rule in rules:
+        tables.require("fills", column, found[rule].to_numpy(), rule)
     for table in ("fills", "orders"):
         same = tables.column(table, "time") == tables.column("ticks", "time")[tables.rows(table)]
         tables.require(table, "time", same, "its tick has another")

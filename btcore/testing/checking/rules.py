@@ -9,11 +9,11 @@ from btcore.engine.series import Series
 from btcore.errors import StrategyError
 from btcore.feeds import rows
 from btcore.feeds.feed import Feed
-from btcore.testing.auditing import audit
-from btcore.testing.behaviour import Behaviour, behaviour, first_difference
-from btcore.testing.case import Fault, Inputs, Trial, error_sign
+from btcore.testing.auditing.api import audit
+from btcore.testing.checking.behaviour import Behaviour, behaviour, first_difference
+from btcore.testing.checking.case import Fault, Inputs, Trial, error_sign
+from btcore.testing.checking.look_ahead import columns_are_causal, ignores_the_future
 from btcore.testing.errors import AuditError
-from btcore.testing.look_ahead import columns_are_causal, ignores_the_future
 from btcore.testing.markets import SECOND
 from btcore.testing.quirks import with_prices, with_series
 

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from btcore.arrays import Flags, Floats
-from btcore.testing.exact import Exact, running_totals
-from btcore.testing.tables import Tables
+from btcore.testing.auditing.exact import Exact, running_totals
+from btcore.testing.auditing.tables import Tables
 
 # No number passes through more than eight operations, each off by at most 2**-53 of its size.
 ULPS = 8 * 2.0**-53

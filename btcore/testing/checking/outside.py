@@ -6,31 +6,23 @@ as it would be in a new process: a leak cannot wear off, and a printed example f
 
 import contextlib
 import copy
+import dis
 import inspect
-import sysconfig
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from types import CodeType
+from itertools import pairwise
+from types import CodeType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from btcore.engine.attributes import from_library, is_plain_object
-from btcore.engine.places import is_ours
+from btcore.modules import is_users
+from btcore.precomputed import held_lengths, lengths
 
 _ABSENT = object()
 _LARGEST = 100_000  # A container with more than this is taken to be data, and not state.
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-
-
-def is_users(definition: Any) -> bool:
-    """Whether a function, class or module is neither ours nor an installed library's."""
-    module = inspect.getmodule(definition)
-    file = getattr(module, "__file__", None)
-    if file is None:
-        return not (inspect.ismodule(definition) or from_library(definition))
-    return not (is_ours(file) or file.startswith(_INSTALLED))
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -38,6 +30,20 @@ def _names(code: CodeType) -> Iterator[str]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _names(inner)
+
+
+def _read_by(code: CodeType, scope: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The variables that some code reads, less the logs that it only appends to."""
+    for step, following in pairwise(dis.get_instructions(code)):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval in scope:
+            name, value = step.argval, scope[step.argval]
+            if inspect.ismodule(value):
+                yield following.argval, vars(value).get(following.argval)
+            elif following.argval != "append" and name not in code.co_cellvars:
+                yield name, value
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _read_by(inner, {**scope, **dict.fromkeys(code.co_cellvars)})
 
 
 def _contents(cell: Any) -> Any:
@@ -80,6 +86,7 @@ class Outside:
         self._places: list[_Place] = []
         self._pending: deque[tuple[str, Any]] = deque()
         self._seen: dict[int, Any] = {}
+        self._read: list[tuple[str, Any]] = []
         self.include(roots)
 
     def include(self, root: Any) -> None:
@@ -98,26 +105,30 @@ class Outside:
             if not place.is_intact():
                 place.restore()
 
+    def lengths(self) -> Iterator[tuple[str, int]]:
+        """The name and length of each array, table or feed that is read from outside."""
+        for name, value in self._read:
+            yield from lengths(name, value)
+            yield from held_lengths(value)
+
     def _visit(self, label: str, value: Any) -> None:
         if isinstance(value, (list, dict, set, deque, np.ndarray)):
             self._container(label, value)
         elif isinstance(value, tuple):
             self._pending.extend((label, each) for each in value)
-        elif isinstance(value, (property, staticmethod, classmethod, partial)) or inspect.ismethod(
-            value
-        ):
+        elif isinstance(value, (property, staticmethod, classmethod, partial, MethodType)):
             parts = "fget", "fset", "__func__", "__self__", "func", "args", "keywords"
             self._pending.extend((label, getattr(value, part, 0)) for part in parts)
         elif inspect.isfunction(value):
-            if is_users(value):
+            if is_users(value.__globals__.get("__name__")):
                 self._function(value)
         elif inspect.isclass(value):
             self._pending.extend((label, base) for base in value.__bases__)
-            if is_users(value):
+            if is_users(value.__module__):
                 self._class(value)
         elif is_plain_object(value) and not inspect.ismodule(value):
-            self._pending.append((label, type(value)))
-            if is_users(type(value)) or hasattr(value, "on_tick") or from_library(type(value)):
+            self._pending.append((label, kind := type(value)))
+            if is_users(kind.__module__) or hasattr(value, "on_tick") or from_library(kind):
                 self._pending.append((label, getattr(value, "__dict__", 0)))
 
     def _container(self, label: str, value: Any) -> None:
@@ -143,19 +154,23 @@ class Outside:
             self._binding(
                 label, read, partial(scope.__setitem__, name), partial(scope.pop, name, None)
             )
-            if depth < 2 and inspect.ismodule(module := read()) and is_users(module):
+            if depth < 2 and inspect.ismodule(module := read()) and is_users(module.__name__):
                 self._globals(vars(module), names, depth + 1)
 
     def _function(self, function: Any) -> None:
         self._globals(function.__globals__, set(_names(function.__code__)))
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        for name, cell in cells:
+        closure = {}
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
+            closure[name] = _contents(cell)
             self._binding(
                 f"the closure's {name}",
                 partial(_contents, cell),
                 partial(setattr, cell, "cell_contents"),
                 partial(delattr, cell, "cell_contents"),
             )
+        self._read += _read_by(function.__code__, function.__globals__ | closure)
         name = function.__name__
         defaults = function.__defaults__, function.__kwdefaults__
         self._pending.append((f"a default argument of {name}", defaults))

@@ -14,9 +14,9 @@ from btcore.errors import BtcoreError
 from btcore.feeds import rows
 from btcore.feeds.feed import Feed
 from btcore.strategy import Strategy
-from btcore.testing.case import Case, Fault, Trial, with_parameters
+from btcore.testing.checking.case import Case, Fault, Trial, with_parameters
+from btcore.testing.checking.rules import fault_in
 from btcore.testing.quirks import is_market_data, with_prices, with_series, without_columns
-from btcore.testing.rules import fault_in
 
 _ATTEMPTS = 400
 _TICKS_REPLAYED = 3_000_000

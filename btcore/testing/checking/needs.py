@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,78 +15,21 @@ from btcore.errors import BtcoreError, StrategyError
 from btcore.feeds import rows
 from btcore.feeds.market import RegimeOU
 from btcore.settings import checked_terms
-from btcore.strategies.agent import Agent
+from btcore.strategies import Agent
 from btcore.strategies.spread import Spread
 from btcore.strategy import Info, Strategy, prepared
-from btcore.testing.case import Case, Inputs, Trial, error_sign
-from btcore.testing.markets import SECOND, Shape, asset_names, random_feed, step_for
+from btcore.testing.checking.case import Inputs, Trial, error_sign
+from btcore.testing.checking.plan import FEWEST_TICKS, MOST_TICKS, SHORTEST_SERIES, Plan
+from btcore.testing.markets import SECOND
 
-FEWEST_TICKS = 300
 _LONGEST_WINDOW = 5_000  # A larger whole number among the parameters is taken for something else.
-MOST_TICKS = 1 << 20
 _MOST_GENERATED = 100_000
-SHORTEST_SERIES = 10  # A parameter with more values than this may have one for each tick.
 _CASH = 1e6
 _LACK = re.compile("an asset's index must be|failed in setup|ColumnNotFoundError|KeyError")
 _BOUNDS = -10.0, 10.0
 _KIND_OF = {"size": Kind.TRADES} | dict.fromkeys(
     ("open", "high", "low", "close", "volume"), Kind.BARS
 )
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How to make cases: from the user's feed if `given`, and else from a shape.
-
-    Attributes:
-        case: The strategy and its terms. Its feed is the user's, or a stand-in.
-        told: The arguments that the user gave, which stay as they are.
-    """
-
-    case: Case
-    given: bool
-    shape: Shape
-    ticks: int
-    told: frozenset[str]
-    seed: int
-    episode: int = 0
-
-    def make(self, number: int = 0) -> Case:
-        """Case 0 is the one that the plan was tried on."""
-        random = np.random.default_rng([self.seed, number])
-        if not self.given:
-            pace = self.shape.pace * (1, 4, 0.25)[number % 3]
-            feed = random_feed(replace(self.shape, pace=pace), [self.ticks], random.random)
-            return replace(self.case, feed=feed)
-        whole = self.case.feed
-        episode = random.integers(whole.episodes) if number else self.episode
-        start, end = whole.episode_edges[episode : episode + 2]
-        start += random.integers(max(end - start - self.ticks, 0) + 1) if number else 0
-        feed = rows.slice_ticks(whole, start, min(start + self.ticks, end))
-        return replace(self.case, feed=replace(feed, continues=False))
-
-    def with_terms(self, **terms: Any) -> "Plan":
-        return replace(self, case=replace(self.case, settings={**terms, **self.case.settings}))
-
-    def shaped(self, argument: str, **changes: Any) -> "Plan":
-        if self.given or argument in self.told:
-            return self
-        return replace(self, shape=replace(self.shape, **changes))
-
-    def with_assets(self, count: int) -> "Plan":
-        return self.shaped("assets", names=asset_names(count), kinds=self.shape.kinds[:1] * count)
-
-    def of_kind(self, kind: Kind, depth: int = 1) -> "Plan":
-        depth = max(self.shape.depth, depth) if kind == Kind.QUOTES else 0
-        kinded = self.shaped("kind", kinds=(kind,) * len(self.shape.names))
-        return kinded.shaped("levels", depth=depth)
-
-    def priced(self, low: float, high: float) -> "Plan":
-        return self.shaped("prices", prices=(low, high), step=step_for((low, high)))
-
-    @property
-    def key(self) -> Any:
-        return self.shape, self.ticks, self.episode, tuple(self.case.settings)
 
 
 def _held_objects(plan: Plan) -> list[Any]:
@@ -99,7 +42,7 @@ def _held_objects(plan: Plan) -> list[Any]:
     return list(reachable(strategy))
 
 
-def informed(plan: Plan) -> Plan:
+def _informed(plan: Plan) -> Plan:
     """What can be read off the strategy: its windows, its legs, and the prices that it knows."""
     subject = plan.case.subject
     if isinstance(subject, Spread) and isinstance(subject.weights, Mapping):
@@ -146,7 +89,7 @@ def _guesses(plan: Plan, error: str) -> Iterator[Plan]:
     """Terms or data that might end an error. They must not merely hide one that trading led to."""
     subject = plan.case.subject
     values = subject.parameters.values() if isinstance(subject, Strategy) else ()
-    sizes = [len(each) for each in values if is_series(each, longer_than=1)]
+    sizes = [len(each) for each in values if _has_rows(each) and len(each) > 1]
     if "IndexError" in error:
         yield from (replace(plan, ticks=n) for n in sizes if SHORTEST_SERIES < n < plan.ticks)
     if _LACK.search(error) or not _traded_before(plan, error):
@@ -156,9 +99,8 @@ def _guesses(plan: Plan, error: str) -> Iterator[Plan]:
         yield from (plan.of_kind(kind) for kind in (Kind.QUOTES, Kind.BARS, Kind.TRADES))
 
 
-def is_series(value: Any, longer_than: int = SHORTEST_SERIES) -> bool:
-    has_rows = isinstance(value, (np.ndarray, list, tuple)) and getattr(value, "ndim", 1) > 0
-    return has_rows and len(value) > longer_than
+def _has_rows(value: Any) -> bool:
+    return isinstance(value, (np.ndarray, list, tuple)) and getattr(value, "ndim", 1) > 0
 
 
 def _traded_before(plan: Plan, error: str) -> bool:
@@ -220,7 +162,7 @@ def _livelier(plan: Plan) -> Iterator[Plan]:
 
 def worked_out(plan: Plan) -> Plan:
     """A plan on whose first case the strategy trades or fails, if one can be found."""
-    plan, _ = _mended(informed(plan), guesses=2)
+    plan, _ = _mended(_informed(plan), guesses=2)
     first, edges = plan, plan.case.feed.episode_edges
     most = min(int(np.diff(edges).max()), MOST_TICKS) if plan.given else _MOST_GENERATED
     while True:

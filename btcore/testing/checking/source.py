@@ -20,9 +20,9 @@ import numpy as np
 
 import btcore
 from btcore.engine.attributes import is_plain_object
-from btcore.strategies.trained import Trained
+from btcore.modules import is_users
+from btcore.strategies import Trained
 from btcore.strategy import Strategy
-from btcore.testing.outside import is_users
 
 _PUBLIC = {"bt": btcore} | {
     f"bt.{name}": getattr(btcore, name) for name in ("strategies", "feeds", "indicators")
@@ -157,7 +157,7 @@ class Source:
         module, file = sys.modules.get(home), getattr(sys.modules.get(home), "__file__", None)
         if home != "__main__" and getattr(module, name, None) is value:
             package = PathFinder.find_spec(home.partition(".")[0])
-            if not is_users(value) or ("." in home and package and package.origin):
+            if not is_users(home) or ("." in home and package and package.origin):
                 self.imports.add(f"from {home} import {name}")
                 return name
             if file:

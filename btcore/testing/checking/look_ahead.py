@@ -9,8 +9,8 @@ from btcore.arrays import Ints
 from btcore.engine.series import Series
 from btcore.feeds import rows
 from btcore.feeds.feed import Feed
-from btcore.testing.behaviour import Behaviour, Difference, behaviour, first_difference
-from btcore.testing.case import Case, Fault, Inputs, Trial
+from btcore.testing.checking.behaviour import Behaviour, Difference, behaviour, first_difference
+from btcore.testing.checking.case import Case, Fault, Inputs, Trial
 from btcore.testing.quirks import is_market_data, is_price, moved
 
 _ROUNDING = 1e-9  # A causal filter may still be computed from the whole array, as by an FFT.

@@ -13,9 +13,9 @@ from btcore.feeds.feed import Feed
 from btcore.replay import backtest
 from btcore.results.result import Result
 from btcore.strategy import Strategy
-from btcore.testing import features
-from btcore.testing.behaviour import Behaviour, behaviour
-from btcore.testing.outside import Outside
+from btcore.testing.checking import features
+from btcore.testing.checking.behaviour import Behaviour, behaviour
+from btcore.testing.checking.outside import Outside
 from btcore.testing.quirks import without_columns
 
 Subject: TypeAlias = Strategy | type[Strategy] | Callable[[Feed], Strategy]
@@ -33,18 +33,21 @@ class Session:
     """What all the cases of one check share.
 
     Attributes:
-        compiled: Whether runs are compiled. It turns False if the strategy does not compile, so
-            that its other faults, of which that is often a sign, are still found.
         repeats: How many further runs must be the same as the first.
         computed: The names of the features that have been made so far.
     """
 
     outside: Outside
-    compiled: bool
+    meant_to_compile: bool
     repeats: int = 1
     compile_error: CompileError | None = None
     computed: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def compiled(self) -> bool:
+        """A strategy that does not compile runs on as plain Python, to find the fault behind it."""
+        return self.meant_to_compile and self.compile_error is None
 
     def note(self, sentence: str) -> None:
         self.notes += [sentence] * (sentence not in self.notes)
@@ -82,6 +85,13 @@ class Case:
         return cls(chosen, feed, made, settings, Session(Outside(chosen, made), compiled))
 
     @property
+    def name(self) -> str:
+        subject = self.subject
+        return (
+            subject.label if isinstance(subject, Strategy) else getattr(subject, "__name__", "It")
+        )
+
+    @property
     def precomputes(self) -> bool:
         return self.features is not None or not isinstance(self.subject, Strategy)
 
@@ -111,7 +121,7 @@ class Case:
         try:
             return backtest(*inputs, **options | changes)
         except CompileError as error:
-            session.compiled, session.compile_error = False, error
+            session.compile_error = error
             return self.run(inputs, fresh=fresh, **changes | {"compiled": False})
 
 

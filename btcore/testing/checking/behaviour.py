@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from btcore.arrays import Floats
+from btcore.engine import records
 from btcore.results.result import Result
 
 Behaviour = dict[str, Floats]
@@ -26,22 +27,37 @@ def behaviour(result: Result, episode: int = 0) -> Behaviour:
     """Orders count as well as positions, since on bars and trades they fill only later."""
     history: Any = result.history
     own = slice(*history.edges[episode : episode + 2])
-    episodes, ids, at, quantity, price = (
-        np.nan_to_num(result.orders[name].to_numpy())
-        for name in ("episode", "order", "tick", "quantity", "price")
-    )
+    at, ordered, quantity, price = _orders(history, own, len(result.names))
     assets, found = len(result.names), {}
     for asset, name in enumerate(result.names):
         of = f" in {name}" * (assets > 1)
         found[f"the position{of}"] = history.position(asset)[own]
         # Buys and sells are kept apart, or a pair of quotes would cancel out.
         for side, word in (1, "buy"), (-1, "sell"):
-            placed = (episodes == episode) & (ids % assets == asset) & (side * quantity > 0)
+            placed = (ordered == asset) & (side * quantity > 0)
             for what, values in ("quantity", abs(quantity)), ("price", price):
                 total = np.bincount(at[placed], values[placed], own.stop - own.start)
                 found[f"the {what} of orders to {word}{of}"] = total.astype(float)
     found |= {f"the recorded {name!r}": each[own] for name, each in history.recorded.items()}
     return found | {"the PnL": history.pnl[own]}
+
+
+def _orders(history: Any, own: slice, assets: int) -> tuple[Any, ...]:
+    """Each order's tick, asset, quantity and price. `result.orders` takes longer than a short run.
+
+    One that is settled at once is not logged as placed, but as its fill and the parts left over.
+    """
+    events, fills = history.events, history.fills
+    tick, serial, asset, quantity, price = (
+        np.concatenate([events[name], fills[name]])
+        for name in ("tick", "serial", "asset", "quantity", "price")
+    )
+    placed = np.append(events["what"] == records.PLACED, np.zeros(len(fills), bool))
+    rows, order = history.rows_of(tick), serial.astype(np.int64) * assets + asset
+    inside = (own.start <= rows) & (rows < own.stop)
+    kept = inside & (placed | ~np.isin(order, order[placed & inside]))
+    numbers = np.nan_to_num([quantity[kept], (price * placed)[kept]])
+    return rows[kept] - own.start, asset[kept], *numbers
 
 
 def first_difference(
