@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
-from btcore.errors import BtcoreError, SettingError
+from btcore.errors import BtcoreError, SettingError, needs_extra
 from btcore.modules import is_users
 
 _QUEUED_EACH = 3
@@ -133,10 +133,8 @@ def connected(cluster: Any) -> Iterator[Cluster | None]:
     if cluster is None or isinstance(cluster, Cluster):
         yield cluster
         return
-    try:
+    with needs_extra("dask", "A cluster"):
         from distributed import Client
-    except ImportError:
-        raise SettingError("A cluster needs Dask: pip install 'btcore[dask]'.") from None
     if isinstance(cluster, Client):
         yield Cluster(cluster)
         return

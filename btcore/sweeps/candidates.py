@@ -44,6 +44,7 @@ class Candidates:
                 "instance of one, or a function that makes one."
             )
         self.axes, self.settings = axes, settings
+        self.from_function = not isinstance(maker, (Strategy, type))
         self.swept_settings = {
             name: setting
             for name, _ in axes

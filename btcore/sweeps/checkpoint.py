@@ -1,21 +1,25 @@
 """Finished candidates in an SQLite file, each under a digest of all that its figures depend on."""
 
 import json
+import math
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from btcore.arrays import Floats
 from btcore.errors import SettingError
 from btcore.feeds.feed import Feed
 from btcore.replay import set_up
 from btcore.sweeps.fingerprint import Fingerprints, software
-from btcore.sweeps.runner import Job
+from btcore.sweeps.runner import Job, Scores
 
 VERSION = 1
 _APPLICATION = int.from_bytes(b"btsw")
+_SECONDS_UNSAVED = 0.5
 
 
 @contextmanager
@@ -59,21 +63,37 @@ class Checkpoint:
         data = feed.series, feed.episode_edges, feed.time, feed.zone, feed.end_stamped
         figures = job.measures.names, job.measures.score
         self._shared = self._digest((software(), data, figures, job.compiled))
+        self._missing: dict[int, bytes] = {}
+        self._unsaved: list[tuple[bytes, str]] = []
+        self._saved_at = -math.inf
 
-    def key(self, point: list[float]) -> bytes | None:
-        """The state after `setup` stands for the parameters, and for any file that it read."""
+    def recall(self, number: int, point: Floats) -> Any:
+        """A candidate's figures, or None if it must be replayed.
+
+        The state after `setup` stands for the parameters, and for any file that it read.
+        """
         try:
-            strategy, terms = self._job.candidates.at(point, self._feed)
+            strategy, terms = self._job.candidates.at(point.tolist(), self._feed)
             ready = set_up(strategy, self._feed, terms)
         except Exception:  # Its replay will fail likewise, and say why.
             return None
-        return self._digest((self._shared, ready, repr(terms)))
-
-    def read(self, key: bytes | None) -> list[float] | None:
+        # A function may hand a candidate its values by changing a global or a class.
+        digest = Fingerprints() if self._job.candidates.from_function else self._digest
+        key = digest((self._shared, ready, repr(terms)))
         row = self._database.execute("SELECT figures FROM results WHERE key = ?", [key]).fetchone()
-        return row and json.loads(row[0])  # type: ignore[no-any-return]
+        if row is None:
+            self._missing[number] = key
+        return row and json.loads(row[0])
 
-    def write(self, results: Iterable[tuple[bytes | None, Floats]]) -> None:
-        rows = [(key, json.dumps(figures.tolist())) for key, figures in results if key]
+    def keep(self, numbers: list[int], scores: Scores) -> None:
+        """The figures of candidates that could not be recalled. Failures are tried again."""
+        for at, number in enumerate(numbers):
+            if (key := self._missing.pop(number, None)) and at not in scores.errors:
+                self._unsaved.append((key, json.dumps(scores.rows[at].tolist())))
+        if time.monotonic() - self._saved_at > _SECONDS_UNSAVED:
+            self.save()
+
+    def save(self) -> None:
         with self._database:
-            self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
+            self._database.executemany("REPLACE INTO results VALUES (?, ?)", self._unsaved)
+        self._unsaved, self._saved_at = [], time.monotonic()

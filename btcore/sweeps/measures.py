@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from btcore.arrays import Floats, Ints
 from btcore.engine import records
 from btcore.engine.driver import Recording
 from btcore.errors import SettingError, suggest
@@ -68,9 +67,3 @@ class Measures:
 
     def among(self, metrics: Mapping[str, Any]) -> list[Any]:
         return [metrics[name] for name in self.names]
-
-    def ranking(self, rows: Floats, failed: Sequence[int]) -> Ints:
-        """Best first and ties in order, then the undefined, and last those that failed."""
-        has_failed = np.zeros(len(rows), bool)
-        has_failed[list(failed)] = True
-        return np.lexsort((rows[:, 0] if self.lowest else -rows[:, 0], has_failed))

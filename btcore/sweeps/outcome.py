@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from btcore.arrays import Floats, Ints
+from btcore.arrays import Floats
 from btcore.errors import StrategyError
 from btcore.feeds.feed import Feed
-from btcore.luck import LEAST_PERIODS, Deflated, Intervals, bootstrap, deflated_sharpe
+from btcore.luck.deflation import LEAST_PERIODS, Deflated, deflated_sharpe
+from btcore.luck.resampling import bootstrap
 from btcore.parameters import json_value
 from btcore.reports.preface import Preface, Table
 from btcore.reports.prefaced import Prefaced, as_text, interval_table
 from btcore.reports.text import amount, counted
 from btcore.results.result import Result
 from btcore.strategy import Strategy
-from btcore.sweeps.measures import Measures
+from btcore.sweeps.ranking import Ranking
 from btcore.sweeps.runner import Job, Runner, Scores
-from btcore.sweeps.space import Axis, Between, column_of, spelled, values_at
+from btcore.sweeps.space import Between, spelled
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,62 +43,39 @@ class Sweep(Prefaced):
     def __init__(
         self, job: Job, feed: Feed, points: Floats, scores: Scores, trials: int, reused: int
     ) -> None:
-        self._job, self._feed, self._points, self._errors = job, feed, points, scores.errors
-        self._axes = job.candidates.axes
-        self._ranking = job.measures.ranking(scores.rows, list(scores.errors))
-        self._first = int(self._ranking[0])
-        self._scored = self._ranking[: len(points) - len(scores.errors)]
-        self._figures = _ranked_in_place(job.measures, scores.rows, self._scored)
+        self._job, self._feed, self._axes = job, feed, job.candidates.axes
+        self._ranking = Ranking(self._axes, points, scores, job.measures)
         self.by, self.trials, self.reused = job.measures.by, trials, reused
         self.failures = len(scores.errors)
 
     def __len__(self) -> int:
-        return len(self._points)
+        return len(self._ranking.order)
 
     @cached_property
     def table(self) -> "pl.DataFrame":
         """A row per candidate: its number, values and figures, and its `error` if it failed."""
-        import polars as pl
-
-        order, measures = self._ranking, self._job.measures
-        columns = [pl.Series("candidate", order)]
-        for axis, places in zip(self._axes, self._points.T, strict=True):
-            taken = axis.name in (*measures.names, "candidate", "error")
-            columns.append(_values(axis, places[order]).alias("swept_" * taken + axis.name))
-        for name, figures in self._figures.items():
-            column = pl.Series(name, figures, nan_to_null=True)  # It shares their memory.
-            columns.append(column.append(column.clear(self.failures)))
-        failed = self._causes
-        errors = pl.repeat(None, len(self) - len(failed), dtype=pl.String, eager=True)
-        return pl.DataFrame(
-            [*columns, errors.alias("error").extend(pl.Series(failed, dtype=pl.String))]
-        )
-
-    @property
-    def _causes(self) -> list[str]:
-        """Without the lines that quote source files, which a cluster's workers do not have."""
-        return [error.partition("\n")[0] for _, error in sorted(self._errors.items())]
+        return self._ranking.to_frame()
 
     @property
     def winner(self) -> dict[str, Any]:
         """The values of the best candidate, by name."""
-        return values_at(self._axes, self._points[self._first])
+        return self._ranking.values(0)
 
     @property
     def score(self) -> float | None:
         """The winner's figure in the column `by`. None if no candidate's is defined."""
-        score = float(self._figures[self.by][0])
+        score = float(self._ranking.figures[self.by][0])
         return None if math.isnan(score) else score
 
     @property
     def strategy(self) -> Strategy:
         """The best candidate, ready for a backtest on other data."""
-        return self._job.candidates.at(self._points[self._first].tolist(), self._feed)[0]
+        return self._job.candidates.at(self._ranking.point(0), self._feed)[0]
 
     @cached_property
     def best(self) -> Result:
-        result = Runner(self._job).replay_in_full(self._feed, self._points[self._first].tolist())
-        swept = self._figures["total_pnl"][0]
+        result = Runner(self._job).replay_in_full(self._feed, self._ranking.point(0))
+        swept = self._ranking.figures["total_pnl"][0]
         if not math.isclose(pnl := result.metrics["total_pnl"], swept, rel_tol=1e-6, abs_tol=1e-9):
             raise StrategyError(
                 f"The winner earned {swept:.10g} in the sweep, and earns {pnl:.10g} now. Its "
@@ -109,10 +87,6 @@ class Sweep(Prefaced):
     def luck(self) -> Deflated:
         """The winner's deflated Sharpe ratio."""
         return deflated_sharpe(self.best, self.trials)
-
-    @cached_property
-    def _intervals(self) -> Intervals:
-        return bootstrap(self.best)
 
     @property
     def results(self) -> Mapping[str, Result]:
@@ -150,13 +124,10 @@ class Sweep(Prefaced):
         return list(self._notes())
 
     def _notes(self) -> Iterator[str]:
-        errors = self._errors
-        if errors:
-            yield f"{len(errors):,} of {len(self):,} candidates failed. See the column error."
-            firsts = Counter(self._causes)
-            yield from (
-                f"{n:,} failed with: {text}" for text, n in firsts.most_common(_ERRORS_SHOWN)
-            )
+        if self.failures:
+            yield f"{self.failures:,} of {len(self):,} candidates failed. See the column error."
+        for cause, count in Counter(self._ranking.causes).most_common(_ERRORS_SHOWN):
+            yield f"{count:,} failed with: {cause}"
         if swept := self._job.candidates.swept_settings:
             yield (
                 f"Settings were swept ({', '.join(swept)}), so the winner had the kindest of them. "
@@ -189,13 +160,10 @@ class Sweep(Prefaced):
     def _leaders(self, count: int) -> Table:
         measures = self._job.measures
         names = list(dict.fromkeys([*measures.asked, *_SHOWN]))
-        leaders = self._scored[:count]
-        rows = [
-            [str(rank), *map(spelled, values_at(self._axes, self._points[at]).values())]
-            for rank, at in enumerate(leaders, 1)
-        ]
+        ranks = range(min(count, len(self) - self.failures))
+        rows = [[str(at + 1), *map(spelled, self._ranking.values(at).values())] for at in ranks]
         for name in names:
-            figures = self._figures[name][:count].astype(float)
+            figures = self._ranking.figures[name][:count].astype(float)
             scale = max((abs(each) for each in figures if math.isfinite(each)), default=0)
             for row, value in zip(rows, figures, strict=True):
                 whole = name in measures.counts
@@ -216,32 +184,14 @@ class Sweep(Prefaced):
     def _preface(self) -> Preface:
         from btcore.reports.heat import heat_maps
 
-        scores = np.full(len(self), np.nan)
-        scores[self._scored] = self._figures[self.by]
+        ranking, scores = self._ranking, np.full(len(self), np.nan)
+        scores[ranking.scored] = ranking.figures[self.by]
         caution = " They are the winner's alone, and do not allow for its having been picked."
         return Preface(
             self.verdict,
             self.notes,
-            [self._leaders(_ROWS_ON_A_PAGE), interval_table(self._intervals, caution)],
-            partial(heat_maps, self._axes, self._points, scores, self._ranking, self.by),
+            [self._leaders(_ROWS_ON_A_PAGE), interval_table(bootstrap(self.best), caution)],
+            partial(heat_maps, self._axes, ranking.points, scores, ranking.order, self.by),
             {"sweep": self.describe()},
             frames={"candidates": self.table},
         )
-
-
-def _ranked_in_place(measures: Measures, rows: Floats, order: Ints) -> dict[str, Floats | Ints]:
-    """The table's columns, written over `rows` so that a large sweep holds its figures once."""
-    columns = {}
-    for name, figures in zip(measures.names, np.asfortranarray(rows).T, strict=True):
-        column = figures[: len(order)].view(np.int64 if name in measures.counts else np.float64)
-        column[:] = figures[order]
-        columns[name] = column
-    return columns
-
-
-def _values(axis: Axis, places: Floats) -> "pl.Series":
-    import polars as pl
-
-    if isinstance(axis.values, Between):
-        return pl.Series(places).cast(pl.Int64 if axis.values.whole else pl.Float64)
-    return column_of(axis.values).gather(places.astype(int))

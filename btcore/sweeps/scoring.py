@@ -1,8 +1,6 @@
 """Shares a job's candidates among threads or a cluster's workers, and gathers their figures."""
 
-import math
 import sqlite3
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -21,7 +19,6 @@ from btcore.sweeps.runner import Job, Runner, Scores
 # Enough work in a batch to hide what handing it over costs, and little enough to lose to a kill.
 _TICKS_FOR_A_THREAD, _TICKS_FOR_A_WORKER, _MOST_IN_A_BATCH = 400_000, 20_000_000, 256
 _BATCHES_EACH = 8
-_SECONDS_UNSAVED = 0.5
 
 Batch = list[int]
 
@@ -49,47 +46,39 @@ class Scorer:
         self._runner.stop()
         if self._pool:
             self._pool.terminate()
+        if self._checkpoint:
+            self._checkpoint.save()
 
     def score(self, points: Floats, advance: Callable[[int], None]) -> Scores:
         """`advance` is called with the number of points that have just been dealt with."""
         shape = len(points), len(self._runner.job.measures.names)
         scores = Scores(np.empty(shape, order="F"), {})  # By column, as the table will hold them.
-        keys: dict[int, bytes | None] = {}
-        unsaved: list[tuple[bytes | None, Floats]] = []
-        checkpoint, saved_at = self._checkpoint, -math.inf
-
-        def to_replay() -> Iterator[int]:
-            for at in range(len(points)):
-                key = None
-                if checkpoint:
-                    with self._runner.turn:
-                        key = checkpoint.key(points[at].tolist())
-                if checkpoint and (stored := checkpoint.read(key)):
-                    scores.rows[at], self.reused = stored, self.reused + 1
-                    advance(1)
-                else:
-                    keys[at] = key
-                    yield at
-
-        pending, size = to_replay(), self._batch_size(len(points))
+        pending, size = self._to_replay(points, scores, advance), self._batch_size(len(points))
         batches = iter(lambda: list(islice(pending, size)), [])
         work = self._on_cluster if self._remote else self._in_threads if self._pool else self._here
-        try:
-            for batch, (rows, errors) in work(points, batches):
-                scores.rows[batch] = rows
-                scores.errors.update({batch[at]: error for at, error in errors.items()})
-                finished = zip(map(keys.pop, batch), rows, strict=True)
-                unsaved += [
-                    pair for at, pair in enumerate(finished) if pair[0] and at not in errors
-                ]
-                if checkpoint and time.monotonic() - saved_at > _SECONDS_UNSAVED:
-                    checkpoint.write(unsaved)
-                    unsaved, saved_at = [], time.monotonic()
-                advance(len(batch))
-        finally:
-            if checkpoint:
-                checkpoint.write(unsaved)
+        for batch, found in work(points, batches):
+            scores.rows[batch] = found.rows
+            scores.errors.update({batch[at]: error for at, error in found.errors.items()})
+            if self._checkpoint:
+                self._checkpoint.keep(batch, found)
+            advance(len(batch))
         return scores
+
+    def _to_replay(
+        self, points: Floats, scores: Scores, advance: Callable[[int], None]
+    ) -> Iterator[int]:
+        """Those that the checkpoint lacks. The others' scores are filled in on the way."""
+        if not self._checkpoint:
+            yield from range(len(points))
+            return
+        for at, point in enumerate(points):
+            with self._runner.turn:
+                stored = self._checkpoint.recall(at, point)
+            if stored:
+                scores.rows[at], self.reused = stored, self.reused + 1
+                advance(1)
+            else:
+                yield at
 
     def _batch_size(self, count: int) -> int:
         ticks = self._runner.job.part(self._feed).ticks * self._feed.assets

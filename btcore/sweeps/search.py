@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from btcore.arrays import Floats
-from btcore.errors import SettingError, suggest
+from btcore.errors import SettingError, needs_extra, suggest
 from btcore.settings import whole_number
 from btcore.sweeps.runner import Scores
 from btcore.sweeps.space import MAX_CANDIDATES, Axis, Between, grid
@@ -40,10 +40,8 @@ class Sampled:
     def __init__(
         self, axes: Sequence[Axis], sampler: Any, trials: int, at_once: int, seed: int, lowest: bool
     ) -> None:
-        try:
+        with needs_extra("optuna", "A sampler"):
             from optuna import samplers
-        except ImportError:
-            raise SettingError("A sampler needs Optuna: pip install 'btcore[optuna]'.") from None
         if not isinstance(sampler, samplers.BaseSampler):
             if str(sampler) not in _SAMPLERS:
                 advice = suggest(str(sampler), _SAMPLERS)

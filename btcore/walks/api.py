@@ -2,26 +2,23 @@
 
 import copy
 import inspect
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Unpack
 
 from btcore.engine.failures import strategy_failure
 from btcore.errors import SettingError, StrategyError
 from btcore.feeds.feed import Feed, part_of
 from btcore.parameters import json_value
-from btcore.precomputed import held_lengths
 from btcore.replay import in_memory, terms_for
-from btcore.settings import Settings, Span, checked_terms, whole_number
+from btcore.settings import Span, checked_terms, whole_number
 from btcore.strategy import Strategy
-from btcore.sweeps.api import Plan, Progress, counting, means_of
-from btcore.sweeps.measures import By
 from btcore.sweeps.outcome import Sweep
+from btcore.sweeps.plan import Advance, Options, Plan, running, settings_in
 from btcore.sweeps.scoring import Means
 from btcore.sweeps.space import Space
-from btcore.walks.outcome import Step, WalkForward, described
+from btcore.walks.outcome import Step, WalkForward
 from btcore.walks.trading import Trading
-from btcore.walks.windows import Window, windows
+from btcore.walks.windows import Window, described, windows
 
 
 def walk_forward(
@@ -34,17 +31,7 @@ def walk_forward(
     gap: Span = 0,
     expanding: bool = False,
     lead_in: int | None = None,
-    by: By = "total_pnl",
-    lowest: bool | None = None,
-    sampler: Any = None,
-    trials: int | None = None,
-    at_once: int = 8,
-    checkpoint: str | os.PathLike[str] | None = None,
-    threads: int | None = None,
-    cluster: Any = None,
-    compiled: bool = True,
-    progress: Progress | bool = True,
-    **settings: Unpack[Settings],
+    **options: Unpack[Options],
 ) -> WalkForward:
     """Choose or fit a strategy on each training period, and join its tests into one result.
 
@@ -59,36 +46,30 @@ def walk_forward(
         expanding: Every training period starts at the feed's first tick.
         lead_in: How many ticks before its test a strategy sees, with its orders dropped, so that
             its indicators are warm. By default all since its training period began.
-        by, lowest, sampler, trials, at_once, checkpoint, threads, cluster: As in `sweep`.
-        settings: Those of `backtest`.
+        options: Those of `sweep`, the settings of `backtest` among them.
     """
     feed = in_memory(feed, "A walk-forward test")
     cuts = list(windows(feed, train, test, gap, expanding))
     lead_in = None if lead_in is None else whole_number("lead_in", lead_in)
-    if settings.get("keep") is not None:
-        raise SettingError("A walk-forward test keeps every tick, so leave keep out.")
-    settings["close"] = settings.get("close") or "end"
-    checked_terms(feed.names, **settings)
-    plan = None
-    if space is not None:
-        plan = Plan(
-            strategy, feed, space, by, lowest, (), sampler, trials, at_once, compiled, settings
-        )
+    options["close"] = options.get("close") or "end"
+    checked_terms(feed.names, **(settings := settings_in(options)))
+    if space is None:
+        plan = None
+        _check_fitting(strategy, options)
+    else:
+        plan = Plan(strategy, feed, space, options)
         for name in plan.job.candidates.swept_settings:
             raise SettingError(f"{name} is a setting, and not the strategy's to choose. Fix it.")
-    else:
-        _check_fitting(strategy, [sampler, trials, checkpoint, cluster, lowest], by)
-    each = plan.search.steps if plan else 0
+    total, compiled = (
+        len(cuts) * (1 + (plan.search.steps if plan else 0)),
+        options.get("compiled", True),
+    )
     steps: list[Step] = []
-    with (
-        means_of(threads, cluster, checkpoint) as means,
-        counting(progress, "Walking forward", len(cuts) * (each + 1)) as advance,
-    ):
+    with running(options, "Walking forward", total) as (means, advance):
         trading = None
         for number, window in enumerate(cuts):
             try:
                 step = _choose(plan, strategy, feed, window, means, advance)
-                _refuse_values_by_tick(step.strategy, feed, window)
                 if trading is None:
                     terms = terms_for(step.strategy, feed, **settings)
                     how = {"compiled": compiled, "threads": means.threads}
@@ -107,28 +88,20 @@ def walk_forward(
     return WalkForward(feed, steps, trading, layout, compiled)
 
 
-def _check_fitting(fit: Any, for_sweeps: Sequence[Any], by: By) -> None:
+def _check_fitting(fit: Any, options: Options) -> None:
     if isinstance(fit, Strategy) or inspect.isclass(fit) or not callable(fit):
         raise SettingError(
             "There is nothing to choose. Give values to try, as in {'window': [50, 100]}, or a "
             "function from a training feed to a strategy."
         )
-    if by != "total_pnl" or any(each is not None for each in for_sweeps):
+    for_sweeps = map(options.get, ("lowest", "sampler", "trials", "checkpoint", "cluster"))
+    if options.get("by", "total_pnl") != "total_pnl" or any(
+        each is not None for each in for_sweeps
+    ):
         raise SettingError(
             "by, lowest, sampler, trials, checkpoint and cluster belong to a sweep, and there are "
             "no values to try. Give some, or leave those out."
         )
-
-
-def _refuse_values_by_tick(strategy: Strategy, feed: Feed, window: Window) -> None:
-    """The length is the feed's, or that of its differences, and more than training can explain."""
-    for name, length in held_lengths(strategy):
-        if length in (feed.ticks - 1, feed.ticks) and length > len(window.train):
-            raise StrategyError(
-                f"{strategy.label}'s {name} has a value for each tick of the whole feed, but "
-                "ctx.tick starts again in every window, so the wrong ones would be read. Make it "
-                "a column of the feed, and read it with ctx.column."
-            )
 
 
 def _choose(
@@ -137,7 +110,7 @@ def _choose(
     feed: Feed,
     window: Window,
     means: Means,
-    advance: Callable[[int], None],
+    advance: Advance,
 ) -> Step:
     found = plan.run(means, advance, window.train) if plan else fit(part_of(feed, window.train))
     if isinstance(found, Sweep):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from btcore.feeds import clock
 from btcore.feeds.feed import Feed
 from btcore.luck import Intervals, bootstrap
 from btcore.parameters import json_value
@@ -15,7 +14,7 @@ from btcore.results.result import Result
 from btcore.strategy import Strategy
 from btcore.sweeps.space import column_of, spelled
 from btcore.walks.trading import Trading
-from btcore.walks.windows import Window
+from btcore.walks.windows import Window, described
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,16 +33,6 @@ class Step(NamedTuple):
     failures: int = 0
     pnl: float = 0.0
     fills: int = 0
-
-
-def described(feed: Feed, ticks: range) -> str:
-    ends = ticks.start, ticks.stop - 1
-    if feed.time is not None:
-        times = (clock.show(feed.time[end], feed.zone)[:19] for end in ends)
-        return " to ".join(time.removesuffix(" 00:00:00").removesuffix(":00") for time in times)
-    if feed.episodes > 1:
-        return "episodes {:,} to {:,}".format(*feed.episode_edges.searchsorted(ends, "right") - 1)
-    return "ticks {:,} to {:,}".format(*ends)
 
 
 class WalkForward(Prefaced, Result):

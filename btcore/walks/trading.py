@@ -7,11 +7,14 @@ import numpy as np
 
 from btcore.engine.driver import Recording
 from btcore.engine.terms import Terms
+from btcore.errors import StrategyError
 from btcore.feeds import rows
 from btcore.feeds.feed import Feed, part_of
+from btcore.precomputed import held_lengths
 from btcore.replay import record, refuse_all_warmup, set_up
 from btcore.results.recordings import in_a_row
 from btcore.strategy import Info, Strategy
+from btcore.testing.checking.outside import Outside
 from btcore.walks.joining import Chain
 from btcore.walks.windows import Window
 
@@ -65,6 +68,7 @@ class Trading:
             episodes = self.feed.episode_edges.searchsorted(ticks.start - self._start)
             before = ticks.start - self._start, int(episodes)
         self.ready = set_up(strategy, self.feed, terms)
+        _refuse_values_by_tick(strategy, self.ready, self._whole, window)
         self.remarks |= dict.fromkeys(self.ready.remarks(Info.of(self.feed.names, terms)))
         part = record(self.ready, [part_of(self._whole, ticks)], terms, before=before, **self._how)
         fills, forced = int(part.books[0]["fills"].sum()), self.forced
@@ -78,6 +82,17 @@ class Trading:
             return whole
         crossed = sum(np.count_nonzero(np.greater(*series.sides)) for series in self.feed.series)
         return self._chain.finish(self.terms.cash, int(crossed))
+
+
+def _refuse_values_by_tick(given: Strategy, ready: Strategy, feed: Feed, window: Window) -> None:
+    """The length is the feed's, or that of its differences, and more than training can explain."""
+    for name, length in (*held_lengths([given, ready]), *Outside(given).lengths()):
+        if length in (feed.ticks - 1, feed.ticks) and length > len(window.train):
+            raise StrategyError(
+                f"{given.label}'s {name} has a value for each tick of the whole feed, but "
+                "ctx.tick starts again in every window, so the wrong ones would be read. Make it "
+                "a column of the feed, and read it with ctx.column."
+            )
 
 
 def _earliest_mark(feed: Feed, first: int, start: int) -> int:

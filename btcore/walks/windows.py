@@ -9,6 +9,7 @@ import numpy as np
 from btcore.arrays import Ints
 from btcore.durations import DAY, nanoseconds
 from btcore.errors import SettingError
+from btcore.feeds import clock
 from btcore.feeds.feed import Feed
 from btcore.settings import Span, whole_number
 
@@ -64,7 +65,7 @@ def windows(feed: Feed, train: Span, test: Span, gap: Span, expanding: bool) -> 
     training, testing, skipped = (
         _length(*pair, feed) for pair in (("train", train), ("test", test), ("gap", gap))
     )
-    start = skipped.after(training.after(0))
+    start, edges = skipped.after(training.after(0)), feed.episode_edges
     if start == feed.ticks:
         raise SettingError(
             f"train={train!r} and gap={gap!r} leave nothing to test on {feed!r}. Shorten them."
@@ -74,7 +75,8 @@ def windows(feed: Feed, train: Span, test: Span, gap: Span, expanding: bool) -> 
         first = 0 if expanding else training.before(end)
         if first == end:
             raise SettingError(f"gap={gap!r} leaves nothing of train={train!r}. Use one unit.")
-        if feed.episodes > 1 and not np.isin([first, end, start], feed.episode_edges).all():
+        ends = [first, end, start]
+        if feed.episodes > 1 and (edges[edges.searchsorted(ends)] != ends).any():
             raise SettingError(
                 "These windows cut through an episode. Give train, test and gap as numbers of "
                 "episodes, or use a feed of one episode."
@@ -83,3 +85,13 @@ def windows(feed: Feed, train: Span, test: Span, gap: Span, expanding: bool) -> 
         if (start := stop) == feed.ticks:
             return
     raise SettingError(f"test={test!r} makes more than {MAX_WINDOWS:,} windows. Lengthen it.")
+
+
+def described(feed: Feed, ticks: range) -> str:
+    ends = ticks.start, ticks.stop - 1
+    if feed.time is not None:
+        times = (clock.show(feed.time[end], feed.zone)[:19] for end in ends)
+        return " to ".join(time.removesuffix(" 00:00:00").removesuffix(":00") for time in times)
+    if feed.episodes > 1:
+        return "episodes {:,} to {:,}".format(*feed.episode_edges.searchsorted(ends, "right") - 1)
+    return "ticks {:,} to {:,}".format(*ends)

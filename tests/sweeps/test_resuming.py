@@ -19,7 +19,7 @@ SPACE = {"window": [3, 5, 0], "gain": [1, 2]}
 KILLED = """
 import os, signal, sqlite3, sys
 import btcore as bt, numpy as np
-from btcore.sweeps import scoring
+from btcore.sweeps import checkpoint
 
 class Dying(sqlite3.Connection):
     writes = 0
@@ -34,7 +34,7 @@ class Dying(sqlite3.Connection):
 class Mine(bt.strategies.ZScore):
     tags = {"a", "b", "c"}
 
-connect, scoring._SECONDS_UNSAVED = sqlite3.connect, 0
+connect, checkpoint._SECONDS_UNSAVED = sqlite3.connect, 0
 sqlite3.connect = lambda *arguments, **options: connect(*arguments, factory=Dying, **options)
 feed = bt.feeds.from_prices(np.random.default_rng(0).normal(size=500).cumsum())
 swept = bt.sweep(Mine, feed, {"window": range(2, 66)}, checkpoint="sweep.db", threads=1)
@@ -168,6 +168,21 @@ def test_an_edit_to_anything_that_the_strategy_reaches_reuses_nothing(tmp_path, 
     for old in ["SCALE +", *(f"{number}.5" for number in range(1, 16))]:
         reused, score = run(old, "SCALE -" if old == "SCALE +" else f"{old}1")
         assert reused == 0 and score != first, old
+
+
+def test_candidates_that_differ_only_in_their_class_are_told_apart(tmp_path):
+    class Sized(bt.Strategy):
+        def on_tick(self, ctx):
+            ctx.target(self.SIZE)
+
+    def make(size):
+        Sized.SIZE = size
+        return Sized()
+
+    for reused in (0, 3):
+        feed, space = bt.feeds.from_prices([1, 2]), {"size": [1, 2, 3]}
+        swept = bt.sweep(make, feed, space, checkpoint=tmp_path / "db", compiled=False)
+        assert (swept.table["total_pnl"].to_list(), swept.reused) == ([3, 2, 1], reused)
 
 
 def test_another_release_reuses_nothing(tmp_path, monkeypatch):

@@ -157,7 +157,8 @@ def test_tpe_homes_in_on_the_best():
 def test_the_table_shares_the_sweeps_figures():
     swept = bt.sweep(Bands, walks(50), SPACE)
     for name in ("total_pnl", "fills"):
-        assert np.shares_memory(swept.table[name].to_numpy(allow_copy=False), swept._figures[name])
+        column = swept.table[name].to_numpy(allow_copy=False)
+        assert np.shares_memory(column, swept._ranking.figures[name])
 
 
 def test_a_count_can_rank_and_is_missing_for_a_failure():
@@ -192,6 +193,7 @@ def test_progress_counts_every_candidate():
         (SPACE, {"keep": "all"}, "leave keep out"),
         (SPACE, {"warmup": 50}, "no tick"),
         (SPACE, {"cost": 1}, "Did you mean 'costs'"),
+        ({"latency": [1]}, {"trails": 1}, "Did you mean 'trials'"),
         (SPACE, {"cluster": 5}, "scheduler's address"),
     ],
 )

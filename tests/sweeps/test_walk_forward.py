@@ -196,3 +196,21 @@ def test_an_array_that_each_window_would_read_from_its_start_is_refused():
         bt.walk_forward(lambda past: Indexed(signal=np.arange(41.0)), feed, **layout)
     remembering = bt.walk_forward(lambda past: Indexed(signal=past.marks(0)), feed, **layout)
     assert len(remembering.windows) == 2
+
+
+def test_so_is_one_that_it_reads_from_outside_or_makes_in_setup():
+    signal = np.arange(41.0)
+
+    class Closed(bt.Strategy):
+        def on_tick(self, ctx):
+            ctx.target(signal[ctx.tick])
+
+    class Loaded(Hold):
+        def setup(self, info):
+            self.signal = np.arange(41.0)
+
+    for strategy in (Closed(), Loaded()):
+        with pytest.raises(bt.BtcoreError, match="signal has a value for each tick"):
+            bt.walk_forward(
+                lambda past, made=strategy: made, walks(41), train=20, test=20, compiled=False
+            )

@@ -1,8 +1,7 @@
-"""How much of a result chance can explain."""
+"""Intervals for PnL and the Sharpe ratio, from a block bootstrap."""
 
 import math
 from collections.abc import Iterator
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +9,14 @@ from numpy.typing import ArrayLike
 
 from btcore.arrays import Floats
 from btcore.errors import SettingError
-from btcore.metrics import risk
-from btcore.metrics.inputs import confidence, known
+from btcore.luck.deflation import LEAST_PERIODS
+from btcore.metrics.inputs import confidence
 from btcore.results.result import Result
 from btcore.settings import whole_number
 
-LEAST_PERIODS = 10
 MAX_DRAWS = 1_000_000
 _LEAST_EPISODES = 20  # With so many, whole episodes are the blocks.
-_PICKS_AT_ONCE = 1 << 18
+_PICKS_AT_ONCE = 1 << 15
 
 
 class Estimate(NamedTuple):
@@ -41,79 +39,6 @@ class Intervals(NamedTuple):
     sharpe: Estimate
     level: float
     blocks: int
-
-
-class Deflated(NamedTuple):
-    """A Sharpe ratio beside what the best of so many trials reaches without skill.
-
-    Attributes:
-        probability: The deflated Sharpe ratio: the confidence that `sharpe` is above `hurdle`.
-            None for too few periods, or for returns that never vary.
-    """
-
-    probability: float | None
-    sharpe: float | None
-    hurdle: float | None
-    trials: int
-    periods: int
-    level: float
-
-    @property
-    def significant(self) -> bool:
-        return self.probability is not None and self.probability > self.level
-
-
-def deflated_sharpe(result: Result | ArrayLike, trials: int, *, level: float = 0.95) -> Deflated:
-    """Bailey and López de Prado's test of a result, or of its returns, as the best of `trials`.
-
-    The trials count as independent, and scatter as Sharpe ratios do without skill. That is the
-    hardest case: correlated trials give luck fewer chances.
-    """
-    from scipy import special
-
-    if isinstance(result, Result):
-        returns, per_year = result.metrics.returns, result.metrics["periods_per_year"]
-    else:
-        returns, per_year = known("returns", result), None
-    if not isinstance(trials, int) or trials < 1:  # A sampler's space may be beyond 64 bits.
-        trials = whole_number("trials", trials, least=1)
-    count, sharpe = len(returns), risk.sharpe(returns)
-    found = Deflated(
-        None, risk.annualised(sharpe, per_year), None, trials, count, confidence(level)
-    )
-    if sharpe is None or count < LEAST_PERIODS:
-        return found
-    error, best = _sharpe_error(returns, sharpe), _expected_maximum(trials)
-    # Through Student's distribution: few periods have heavy tails, which many trials would find.
-    score = special.ndtri(special.stdtr(count - 1, -abs(sharpe) / error))
-    hurdle = -special.stdtrit(count - 1, special.ndtr(-best)) * error
-    return found._replace(
-        probability=float(special.ndtr(math.copysign(score, sharpe) - best)),
-        hurdle=risk.annualised(float(hurdle) + 0.0, per_year),
-    )
-
-
-def _expected_maximum(trials: int) -> float:
-    """Of so many independent standard normal numbers."""
-    if trials == 1:
-        return 0.0
-    first, second = (
-        -NormalDist().inv_cdf(share / min(trials, 10**300)) for share in (1, 1 / math.e)
-    )
-    return (1 - np.euler_gamma) * first + np.euler_gamma * second
-
-
-def _sharpe_error(returns: Floats, sharpe: float) -> float:
-    """Skew, fat tails and serial correlation may widen it, and never narrow it."""
-    count = len(returns)
-    standard = (returns - returns.mean()) / returns.std()
-    squares = standard * standard
-    skew, kurtosis = np.mean(squares * standard), np.mean(squares * squares)
-    shape = 1 - skew * sharpe + (kurtosis - 1) / 4 * sharpe**2
-    span = math.ceil(count ** (1 / 3))
-    sums = np.cumsum(np.append(0, standard))
-    persistence = np.mean((sums[span:] - sums[:-span]) ** 2) / span
-    return math.sqrt(max(shape, 1) * max(persistence, 1) / count)
 
 
 def bootstrap(
@@ -187,13 +112,14 @@ def _intervals(
         return Intervals(Estimate(values[0]), Estimate(values[1]), level, 0)
 
     # Sums over blocks are all that the two figures need. Centring keeps the squares exact.
-    columns = [np.ones(count), _difference([each.returns for each in periods])]
-    for each in returns:
-        columns += [each - each.mean(), (each - each.mean()) ** 2]
-    sums, blocks = _block_sums(np.array(columns), periods[0].edges, block)
-    size, total, *moments = np.hstack(
-        [*_resampled(sums, blocks, draws, np.random.default_rng(whole_number("seed", seed)))]
-    )
+    terms = np.ones((count, 2 + 2 * len(returns)))
+    terms[:, 1] = _difference([each.returns for each in periods])
+    for column, each in enumerate(returns, 1):
+        terms[:, 2 * column] = centred = each - each.mean()
+        terms[:, 2 * column + 1] = centred * centred
+    sums, blocks = _block_sums(terms, periods[0].edges, block)
+    random = np.random.default_rng(whole_number("seed", seed))
+    size, total, *moments = np.vstack([*_resampled(sums, blocks, draws, random)]).T
     factor = math.sqrt(metrics[0]["periods_per_year"] or 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = [
@@ -209,21 +135,24 @@ def _difference(values: list[Any]) -> Any:
     return values[0] - values[1] if len(values) > 1 else values[0]
 
 
-def _block_sums(columns: Floats, edges: ArrayLike, block: int | None) -> tuple[Floats, int]:
-    """The sums over every block that can be drawn, and how many blocks make a sample."""
-    count, starts = columns.shape[1], np.unique(edges)[:-1]
+def _block_sums(terms: Floats, edges: ArrayLike, block: int | None) -> tuple[Floats, int]:
+    """A row of sums for every block that can be drawn, and how many blocks make a sample."""
+    count, starts = len(terms), np.unique(edges)[:-1]
     if block is None and len(starts) >= _LEAST_EPISODES:
-        return np.add.reduceat(columns, starts, axis=1), len(starts)
+        return np.add.reduceat(terms, starts), len(starts)
     block = block or round(math.sqrt(count))
-    running = np.cumsum(np.hstack([columns, columns[:, :block]]), axis=1)
-    return running[:, block:] - running[:, :-block], round(count / block)
+    running, sums = np.cumsum(terms, axis=0, out=terms), np.empty_like(terms)
+    np.subtract(running[block:], running[:-block], out=sums[:-block])
+    sums[-block:] = running[-1] - running[-block:] + running[:block]  # These wrap around.
+    return sums, round(count / block)
 
 
 def _resampled(sums: Floats, blocks: int, draws: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """A block's sums lie side by side, because fetching them from memory is most of the work."""
     step = max(_PICKS_AT_ONCE // blocks, 1)
     for done in range(0, draws, step):
-        picks = rng.integers(sums.shape[1], size=(min(step, draws - done), blocks))
-        yield np.array([row[picks].sum(axis=1) for row in sums])
+        picks = rng.integers(len(sums), size=(min(step, draws - done), blocks))
+        yield np.ones(blocks) @ sums.take(picks, axis=0)
 
 
 def _estimate(value: float | None, drawn: Floats, blocks: int, level: float) -> Estimate:
