@@ -6,11 +6,28 @@ import numpy as np
 
 import btcore as bt
 from cases import command, new_path, operation, saved
-from cases.replay import TERMS, Crossover, random_walk
 
 TABLES = "fills", "positions", "ticks", "orders", "trades", "episodes"
 SPACE = {"fast": range(2, 12), "slow": range(20, 120, 20)}
 QUIET = {"threads": 1, "progress": False}
+TERMS = {"costs": bt.Costs(per_unit=0.002, bps=0.5), "bounds": (-50, 50)}
+
+
+class Trend(bt.Strategy):
+    fast: int = 7
+    slow: int = 45
+
+    def setup(self, info):
+        self.quick, self.steady = bt.indicators.EMA(self.fast), bt.indicators.EMA(self.slow)
+
+    def on_tick(self, ctx):
+        self.quick.update(ctx.mid())
+        self.steady.update(ctx.mid())
+        ctx.target(25 if self.quick.value > self.steady.value else -25)
+
+
+def random_walk(ticks):
+    return 500 + np.random.default_rng(ticks).normal(scale=0.02, size=ticks).cumsum()
 
 
 def legs(ticks):
@@ -42,16 +59,14 @@ def leg_file(name, ticks):
 
 def result_of(ticks, strategy=None):
     feed = bt.feeds.from_prices(random_walk(ticks))
-    return lambda: bt.backtest(strategy or Crossover(), feed, **TERMS)
+    return lambda: bt.backtest(strategy or Trend(), feed, **TERMS)
 
 
 def each_alone(feed, space):
     """The loop that a user would write in place of a sweep."""
     points = [dict(zip(space, each, strict=True)) for each in itertools.product(*space.values())]
     return lambda: [
-        bt.backtest(Crossover(**point), feed, keep="totals", threads=1, **TERMS).metrics[
-            "total_pnl"
-        ]
+        bt.backtest(Trend(**point), feed, keep="totals", threads=1, **TERMS).metrics["total_pnl"]
         for point in points
     ]
 
@@ -64,11 +79,14 @@ def pairs_johansen(size):
     return lambda: bt.pairs.johansen(prices, 3), lambda: coint_johansen(prices, 0, 3)
 
 
-@operation(size=100_000, unit="ticks", against="its regime fit alone")
+@operation(size=100_000, unit="ticks", against="its two likelihood fits alone")
 def pairs_fit(size):
     feed = pair(size)
-    spread = feed.marks(0) - 1.5 * feed.marks(1)
-    return lambda: bt.pairs.fit(feed), lambda: bt.pairs.SwitchingLevels.fit(spread)
+    spread = bt.feeds.from_prices(feed.marks(0) - 1.5 * feed.marks(1))
+    return (
+        lambda: bt.pairs.fit(feed),
+        lambda: (bt.pairs.SwitchingLevels.fit(spread), bt.feeds.RegimeOU.fit(spread)),
+    )
 
 
 @operation(size=300_000, unit="ticks", against="the same orders, placed on each leg by hand")
@@ -101,28 +119,28 @@ def pairs_verdict(size):
 @operation(size=100_000, unit="ticks x 50", against="a loop of backtests")
 def sweep_grid(size):
     feed = bt.feeds.from_prices(random_walk(size))
-    return lambda: bt.sweep(Crossover, feed, SPACE, **QUIET, **TERMS).table, each_alone(feed, SPACE)
+    return lambda: bt.sweep(Trend, feed, SPACE, **QUIET, **TERMS).table, each_alone(feed, SPACE)
 
 
 @operation(size=100_000, unit="ticks x 50", against="the same sweep by PnL")
 def sweep_by_sharpe(size):
     feed = bt.feeds.from_prices(random_walk(size))
     return (
-        lambda: bt.sweep(Crossover, feed, SPACE, by="sharpe", **QUIET, **TERMS).table,
-        lambda: bt.sweep(Crossover, feed, SPACE, **QUIET, **TERMS).table,
+        lambda: bt.sweep(Trend, feed, SPACE, by="sharpe", **QUIET, **TERMS).table,
+        lambda: bt.sweep(Trend, feed, SPACE, **QUIET, **TERMS).table,
     )
 
 
 @operation(size=500, unit="episodes of 200 ticks x 50", against="a loop of backtests")
 def sweep_episodes(size):
     feed = bt.feeds.from_prices(random_walk(200 * size).reshape(size, -1))
-    return lambda: bt.sweep(Crossover, feed, SPACE, **QUIET, **TERMS).table, each_alone(feed, SPACE)
+    return lambda: bt.sweep(Trend, feed, SPACE, **QUIET, **TERMS).table, each_alone(feed, SPACE)
 
 
 def many_candidates(count, **options):
     feed = bt.feeds.from_prices(random_walk(2_500))
     space = {"fast": range(2, 12), "slow": range(20, 20 + count // 10)}
-    return bt.sweep(Crossover, feed, space, **QUIET, **TERMS, **options).table
+    return bt.sweep(Trend, feed, space, **QUIET, **TERMS, **options).table
 
 
 @operation(size=1_000, unit="candidates of 2,500 ticks", against="one backtest of as many ticks")
@@ -130,7 +148,7 @@ def sweep_candidates(size):
     feed = bt.feeds.from_prices(random_walk(2_500 * size))
     return (
         lambda: many_candidates(size),
-        lambda: bt.backtest(Crossover(), feed, keep="totals", **TERMS),
+        lambda: bt.backtest(Trend(), feed, keep="totals", **TERMS),
     )
 
 
@@ -148,14 +166,14 @@ def search(size, sampler):
 
     def objective(trial):
         values = {name: trial.suggest_int(name, at.low, at.high) for name, at in space.items()}
-        return bt.backtest(Crossover(**values), feed, keep="totals", **TERMS).metrics["total_pnl"]
+        return bt.backtest(Trend(**values), feed, keep="totals", **TERMS).metrics["total_pnl"]
 
     def by_hand():
         chosen = getattr(optuna.samplers, sampler)(seed=0)
         optuna.create_study(sampler=chosen, direction="maximize").optimize(objective, size)
 
     options = {"sampler": sampler.removesuffix("Sampler").lower(), "trials": size}
-    return lambda: bt.sweep(Crossover, feed, space, **options, **QUIET, **TERMS), by_hand
+    return lambda: bt.sweep(Trend, feed, space, **options, **QUIET, **TERMS), by_hand
 
 
 @operation(size=50, small=16, unit="trials", against="Optuna's `optimize` over backtests")
@@ -173,8 +191,8 @@ def walk_forward(size):
     feed = bt.feeds.from_prices(random_walk(2_000 + 500 * size))
     whole = bt.feeds.from_prices(random_walk(2_000 * size))
     return (
-        lambda: bt.walk_forward(Crossover, feed, SPACE, train=2_000, test=500, **QUIET, **TERMS),
-        lambda: bt.sweep(Crossover, whole, SPACE, close="end", **QUIET, **TERMS),
+        lambda: bt.walk_forward(Trend, feed, SPACE, train=2_000, test=500, **QUIET, **TERMS),
+        lambda: bt.sweep(Trend, whole, SPACE, close="end", **QUIET, **TERMS),
     )
 
 
@@ -192,7 +210,7 @@ def luck_bootstrap(size):
 
 @operation(size=1_000_000, unit="ticks", against="both replays with their Sharpe ratios")
 def luck_paired(size):
-    runs = result_of(size), result_of(size, Crossover(fast=20))
+    runs = result_of(size), result_of(size, Trend(fast=20))
     return (
         lambda: bt.luck.paired(*(run() for run in runs)),
         lambda: [run().metrics["sharpe"] for run in runs],
@@ -212,15 +230,10 @@ def testing_audit(size):
 
 @operation(size=300, small=30, unit="ticks x 20 feeds", against="100 plain-Python backtests")
 def testing_check(size):
-    class Guarded(Crossover):
-        def on_tick(self, ctx):
-            if ctx.tradable():
-                super().on_tick(ctx)
-
     feed = bt.feeds.from_prices(random_walk(size))
     return (
-        lambda: bt.testing.check(Guarded(fast=2, slow=5), ticks=size, assets=1),
-        lambda: [bt.backtest(Guarded(), feed, compiled=False, **TERMS) for _ in range(100)],
+        lambda: bt.testing.check(Trend(fast=2, slow=5), ticks=size, assets=1),
+        lambda: [bt.backtest(Trend(), feed, compiled=False, **TERMS) for _ in range(100)],
     )
 
 

@@ -78,12 +78,15 @@ def _expected_maximum(trials: int) -> float:
 
 def _sharpe_error(returns: Floats, sharpe: float) -> float:
     """Skew, fat tails and serial correlation may widen it, and never narrow it."""
-    count = len(returns)
-    standard = (returns - returns.mean()) / returns.std()
-    squares = standard * standard
-    skew, kurtosis = np.mean(squares * standard), np.mean(squares * squares)
+    count, standard = len(returns), returns - returns.mean()
+    standard /= math.sqrt(standard @ standard / count)
+    squares = np.square(standard)
+    skew, kurtosis = squares @ standard / count, squares @ squares / count
     shape = 1 - skew * sharpe + (kurtosis - 1) / 4 * sharpe**2
     span = math.ceil(count ** (1 / 3))
-    sums = np.cumsum(np.append(0, standard))
-    persistence = np.mean((sums[span:] - sums[:-span]) ** 2) / span
+    # The sums over each span, written over the arrays above, since a long run's are large.
+    running, sums = standard.cumsum(out=standard), squares[span - 1 :]
+    sums[:] = running[span - 1 :]
+    sums[1:] -= running[:-span]
+    persistence = sums @ sums / len(sums) / span
     return math.sqrt(max(shape, 1) * max(persistence, 1) / count)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from btcore.arrays import Floats
+from btcore.arrays import Floats, Ints
 from btcore.errors import SettingError
 from btcore.luck.deflation import LEAST_PERIODS
 from btcore.metrics.inputs import confidence
@@ -16,6 +17,7 @@ from btcore.settings import whole_number
 
 MAX_DRAWS = 1_000_000
 _LEAST_EPISODES = 20  # With so many, whole episodes are the blocks.
+_STARTS_IN_A_BLOCK = 32  # Blocks that overlap by more are all but the same.
 _PICKS_AT_ONCE = 1 << 15
 
 
@@ -112,19 +114,22 @@ def _intervals(
         return Intervals(Estimate(values[0]), Estimate(values[1]), level, 0)
 
     # Sums over blocks are all that the two figures need. Centring keeps the squares exact.
-    terms = np.ones((count, 2 + 2 * len(returns)))
-    terms[:, 1] = _difference([each.returns for each in periods])
-    for column, each in enumerate(returns, 1):
-        terms[:, 2 * column] = centred = each - each.mean()
-        terms[:, 2 * column + 1] = centred * centred
-    sums, blocks = _block_sums(terms, periods[0].edges, block)
+    starts, span = _cells(count, periods[0].edges, block)
+    summed, means = partial(np.add.reduceat, indices=starts), [each.mean() for each in returns]
+    terms = [np.diff(starts, append=count), _difference([summed(each.returns) for each in periods])]
+    for each, mean in zip(returns, means, strict=True):
+        each -= mean  # These are copies, and a long run's are large.
+        terms += [summed(each), summed(np.square(each, out=each))]
+    cells = np.column_stack(terms)
+    running = np.vstack([cells, cells[:span]]).cumsum(axis=0)
+    sums, blocks = running[span:] - running[:-span], round(len(cells) / span)
     random = np.random.default_rng(whole_number("seed", seed))
     size, total, *moments = np.vstack([*_resampled(sums, blocks, draws, random)]).T
     factor = math.sqrt(metrics[0]["periods_per_year"] or 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = [
-            (each.mean() + first / size) / np.sqrt((second - first**2 / size) / (size - 1))
-            for each, first, second in zip(returns, moments[::2], moments[1::2], strict=True)
+            (mean + first / size) / np.sqrt((second - first**2 / size) / (size - 1))
+            for mean, first, second in zip(means, moments[::2], moments[1::2], strict=True)
         ]
         drawn = total / size * count, _difference(ratios) * factor
     estimates = (_estimate(*pair, blocks, level) for pair in zip(values, drawn, strict=True))
@@ -135,20 +140,17 @@ def _difference(values: list[Any]) -> Any:
     return values[0] - values[1] if len(values) > 1 else values[0]
 
 
-def _block_sums(terms: Floats, edges: ArrayLike, block: int | None) -> tuple[Floats, int]:
-    """A row of sums for every block that can be drawn, and how many blocks make a sample."""
-    count, starts = len(terms), np.unique(edges)[:-1]
-    if block is None and len(starts) >= _LEAST_EPISODES:
-        return np.add.reduceat(terms, starts), len(starts)
+def _cells(count: int, edges: ArrayLike, block: int | None) -> tuple[Ints, int]:
+    """The periods at which a block may start, and how many of those a block spans."""
+    episodes = np.unique(edges)[:-1]
+    if block is None and len(episodes) >= _LEAST_EPISODES:
+        return episodes, 1
     block = block or round(math.sqrt(count))
-    running, sums = np.cumsum(terms, axis=0, out=terms), np.empty_like(terms)
-    np.subtract(running[block:], running[:-block], out=sums[:-block])
-    sums[-block:] = running[-1] - running[-block:] + running[:block]  # These wrap around.
-    return sums, round(count / block)
+    stride = max(block // _STARTS_IN_A_BLOCK, 1)
+    return np.arange(0, count, stride), round(block / stride)
 
 
 def _resampled(sums: Floats, blocks: int, draws: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """A block's sums lie side by side, because fetching them from memory is most of the work."""
     step = max(_PICKS_AT_ONCE // blocks, 1)
     for done in range(0, draws, step):
         picks = rng.integers(len(sums), size=(min(step, draws - done), blocks))

@@ -73,6 +73,16 @@ def test_intervals_cover_the_truth_when_periods_are_correlated():
     assert 0.91 <= pnl <= 0.98 and 0.91 <= sharpe <= 0.98 and without_blocks < 0.85
 
 
+def test_a_long_runs_interval_has_the_width_of_theory():
+    changes = signal.lfilter([1], [1, -0.5], np.random.default_rng(0).normal(size=250_001))
+    result = earning(changes)
+    returns, found = result.metrics.returns, bt.luck.bootstrap(result)
+    assert found.pnl.high - found.pnl.value == pytest.approx(1.96 * 2 * 500, rel=0.08)
+    assert found.sharpe.high - found.sharpe.value == pytest.approx(1.96 * 3**0.5 / 500, rel=0.08)
+    assert found.blocks == pytest.approx(500, rel=0.02)
+    assert np.array_equal(result.metrics.returns, returns)
+
+
 def test_many_episodes_are_resampled_whole():
     rng = np.random.default_rng(0)
     result = earning(rng.normal(size=(50, 1)) + rng.normal(0, 0.1, (50, 200)))
