@@ -2,6 +2,7 @@ import json
 import shlex
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -72,15 +73,15 @@ def test_the_zscore_on_a_real_order_book(btcore, data):
 
 def test_the_repositorys_workspace_is_what_init_writes():
     for name, content in workspace_files().items():
-        if name.suffix != ".md":
+        if name != Path("reports", "README.md"):
             assert (ROOT / name).read_bytes() == content, name
 
 
 @pytest.mark.parametrize(
     "example", sorted((ROOT / "strategies").glob("*.py")), ids=lambda path: path.stem
 )
-def test_each_example_runs_as_its_first_line_says(btcore, example):
-    btcore("init")
+def test_each_example_runs_as_its_first_line_says(btcore, monkeypatch, example):
+    monkeypatch.chdir(ROOT)
     command = example.read_text().splitlines()[0].strip('"').removeprefix("btcore ")
     size = SMALL if "--feed theta" in command else ""
     compiled, interpreted = (
@@ -180,6 +181,7 @@ def test_a_name_in_feeds_needs_no_suffix(btcore):
     [
         ("--feed X_2024-01-02.csv X_2024-01-03.csv", "X_2024-01-03.csv is data, not a strategy"),
         ("--out X_2024-01-02.csv", "X_2024-01-02.csv is a file"),
+        ("--out chart.png", "end its name in .html"),
         ("--no-report --figures png", "--no-report writes nothing"),
         ("--tz Asia/Tokyo", "are for files"),
     ],
@@ -187,3 +189,38 @@ def test_a_name_in_feeds_needs_no_suffix(btcore):
 def test_flags_that_would_be_misread_or_ignored_are_refused(btcore, flags, message):
     write_days(2, 3)
     assert message in btcore(f"run zscore {flags}", fails=True)
+
+
+def test_an_error_never_steers_the_terminal(btcore):
+    Path("mine.py").write_text("raise ValueError('\\x1b[2J')")
+    assert "\\x1b[2J" in btcore("run mine.py", fails=True)
+
+
+def test_a_file_means_the_same_strategies_to_run_and_to_check(btcore):
+    Path("mine.py").write_text(f"{TALKATIVE}\nchosen = Long(ticker='AB')")
+    ran = btcore(f"run mine.py {SMALL} --no-compile --no-report --json")
+    assert ran["results"]["mine"]["rerun"]["strategy"]["parameters"] == {"ticker": "AB"}
+    checked = btcore("check mine.py --no-compile --examples 1 --ticks 5 --json")
+    assert list(checked) == ["chosen"]  # And the strategy's prints stayed out of the JSON.
+    assert "Did you mean 'mine.py'" in btcore("run mine", fails=True)
+
+
+def test_only_the_feeds_notes_are_spelled_as_flags(btcore):
+    write_days(2)
+    Path("mine.py").write_text(TALKATIVE.replace('print("tick")', """ctx.warn("name='a'")"""))
+    printed = btcore("run mine.py --feed X_2024-01-02.csv --no-compile --no-report")
+    assert "name='a'" in printed
+    assert "--tz sets another" in printed
+
+
+@pytest.mark.parametrize("line", ["run zscore", "train band --feed theta", "reproduce"])
+def test_a_folder_that_cannot_be_written_is_refused_before_the_work(btcore, monkeypatch, line):
+    monkeypatch.setattr("os.access", lambda *_: False)
+    assert "Choose another place with --out" in btcore(line, fails=True)
+    assert not list(Path().iterdir())
+
+
+def test_help_groups_the_flags_and_the_version_is_shown(btcore):
+    assert "The feed:\n  --feed" in btcore("run --help")
+    assert "..." not in btcore("--help").partition("Commands:")[2]
+    assert btcore("--version") == f"btcore {metadata.version('btcore')}\n"

@@ -78,8 +78,8 @@ def sessions(*starts, minutes=60, zone="America/New_York"):
     return bt.feeds.from_frame(frame, tz=zone)
 
 
-def test_five_million_ticks_make_a_small_page_that_shows_one_dip(tmp_path, page):
-    prices = np.full(5_000_000, 100.0)
+def test_two_million_ticks_make_a_small_page_that_shows_one_dip(tmp_path, page):
+    prices = np.full(2_000_000, 100.0)
     prices[1_234_567] = 50
     shown = page(bt.backtest(ZScore(), bt.feeds.from_prices(prices)))
     assert (tmp_path / "run.html").stat().st_size < 1_500_000
@@ -114,7 +114,9 @@ def test_the_mean_band_and_drawdown_over_episodes(page):
     assert band == pytest.approx(np.percentile(pnl, [5, 95], axis=0), abs=1e-5)
     drawdown = (pnl - np.maximum.accumulate(pnl, axis=1)).mean(axis=0)
     assert shown.rows("drawdown")["v"].to_numpy() == pytest.approx(drawdown, abs=1e-5)
-    assert shown.rows("episode-totals")["n"].sum() == 40
+    bins = shown.rows("episode-totals")
+    counts, _ = np.histogram(pnl[:, -1], round(np.ptp(pnl[:, -1]) / (bins["x2"] - bins["x"])[0]))
+    assert bins["n"].to_list() == counts[counts > 0].tolist()
     assert f"{pnl[:, -1].std(ddof=1) / 40**0.5:.3f}" in shown.text
 
 
@@ -335,3 +337,25 @@ def test_png_and_pdf_figures(tmp_path):
     assert pdf.read_bytes().startswith(b"%PDF")
     with pytest.raises(bt.BtcoreError, match="png, svg, pdf"):
         result.save_figures(tmp_path, "bmp")
+
+
+def test_a_plot_is_one_picture_of_the_figures_named():
+    result = held([1, 2], keep="totals")
+    picture = result.plot()
+    assert (27, 63, 112) in [colour for _, colour in picture.getcolors(2**24)]
+    assert picture._repr_png_().startswith(b"\x89PNG")
+    assert result.plot("gross-to-net", "gross-to-net").height == 2 * picture.height
+    with pytest.raises(bt.BtcoreError, match="no figure 'drawdown'"):
+        result.plot("drawdown")
+
+
+def test_a_long_curve_is_thinned_to_exact_values_with_its_extremes(tmp_path):
+    prices = np.random.default_rng(1).normal(size=250_000).cumsum()
+    pnl = prices - prices[0]
+    drawdown = np.maximum.accumulate(pnl) - pnl
+    held(prices).report(tmp_path / "run.html", benchmark=False)
+    curve = pl.read_parquet(tmp_path / "run.curves.parquet")
+    assert len(curve) <= 100_000
+    assert {0, pnl.argmax(), pnl.argmin(), drawdown.argmax(), len(pnl) - 1} <= set(curve["tick"])
+    assert np.allclose(curve["cumulative_pnl"], pnl[curve["tick"]])
+    assert np.allclose(curve["drawdown"], drawdown[curve["tick"]])

@@ -1,8 +1,6 @@
 """`btcore check`."""
 
-import inspect
 import warnings
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,10 +8,11 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from btcore.cli import options
-from btcore.cli.console import print_json, progress_bar
+from btcore.cli.console import print_json, say
 from btcore.cli.feed_options import FeedFlags
 from btcore.cli.terms import TermFlags
 from btcore.errors import SettingError, suggest
+from btcore.progress import progress_bar
 
 _STRATEGY_HELP = "Anything that 'btcore run' takes. A file or folder means every strategy in it."
 _FEATURE_HELP = (
@@ -42,13 +41,12 @@ def command(
     compile: Annotated[bool, Option(help="--no-compile checks it as plain Python only.")] = True,
     json: options.Json = False,
 ) -> None:
-    """Check strategies for look-ahead, leaking state, NaN orders and other faults.
+    """Check strategies for look-ahead and other faults.
 
     Feeds are made to suit each strategy, or with --feed taken from your data. The exit status is 0
     if all passed, 1 if any failed, and otherwise 3: inconclusive, as when one never traded.
     """
     import btcore as bt
-    from btcore.text import printable
     from btcore.workspace.lookup import find_strategies
 
     market = data.market()
@@ -62,15 +60,13 @@ def command(
         how["feed"] = market or data.open()
     else:
         how |= {"kind": data.data_kind, "levels": data.depth, "interval": data.bar}
-    usual: Any = TermFlags().settings()
-    how |= {name: value for name, value in terms.settings().items() if value != usual[name]}
+    how |= terms.given()
     outcomes = {}
     for name, each in strategies.items():
-        with progress_bar(f"Checking {name}", examples) as progress:
+        with progress_bar(f"Checking {name}", examples, animated=compile) as progress:
             outcomes[name] = _outcome(each, progress=progress, **how)
         if not json:
-            lines = f"{f'{name}: ' * (name != each.label)}{outcomes[name]['message']}".splitlines()
-            print(*map(printable, lines), "", sep="\n", flush=True)
+            say(f"{f'{name}: ' * (name != each.label)}{outcomes[name]['message']}\n")
     verdicts = [outcome["verdict"] for outcome in outcomes.values()]
     if json:
         print_json(outcomes)
@@ -93,32 +89,19 @@ def _outcome(strategy: Any, **how: Any) -> dict[str, Any]:
     return {"verdict": "passed", "message": str(passed), **asdict(passed)}
 
 
-def _references(given: str) -> Iterator[str]:
-    """Every strategy of a folder or a file. Classes that only serve as bases are left out."""
-    from btcore.strategy import Strategy
-    from btcore.workspace.lookup import run_file
+def _references(given: str) -> list[str]:
+    """Every strategy of a folder or a file."""
+    from btcore.workspace.python_files import own_strategies, run_file
 
-    path, found = Path(given), []
-    for file in sorted(path.glob("*.py")) if path.is_dir() else [path]:
-        if file.suffix == ".py" and file.is_file():
-            module = run_file(file)
-            members = vars(module).items()
-            instances = {key: each for key, each in members if isinstance(each, Strategy)}
-            classes = [
-                key
-                for key, each in members
-                if inspect.isclass(each)
-                and issubclass(each, Strategy)
-                and each.__module__ == module.__name__
-                and each.on_tick is not Strategy.on_tick
-                and each not in map(type, instances.values())
-            ]
-            found += [f"{file}:{key}" for key in (*classes, *instances)]
-    yield from found or [given]
+    path = Path(given)
+    files = sorted(path.glob("*.py")) if path.is_dir() else [path]
+    python = (file for file in files if file.suffix == ".py" and file.is_file())
+    found = [f"{file}:{name}" for file in python for name in own_strategies(run_file(file))]
+    return found or [given]
 
 
 def _features(flags: list[str]) -> Any:
-    from btcore.workspace.lookup import run_file
+    from btcore.workspace.python_files import run_file
 
     functions = {}
     for flag in flags:

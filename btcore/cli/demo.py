@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from btcore.cli.console import progress_bar
 from btcore.cli.options import Seed
 from btcore.cli.outcome import OutputFlags
+from btcore.progress import progress_bar
 
 _MARKET = "theta"
 _AGENTS = "hid-ddpg", "prob-ddpg", "reg-ddpg"
@@ -18,7 +18,7 @@ def command(
     steps: Annotated[int, Option(min=1, help="Steps in each path.")] = 2_000,
     seed: Seed = 0,
 ) -> None:
-    """Replay the Z-score and three trained agents on a simulated market, and write a report."""
+    """Replay the Z-score and three agents on a simulated market."""
     import btcore as bt
 
     feed = bt.feeds.RegimeOU.preset(_MARKET).simulate(episodes=episodes, steps=steps, seed=seed)

@@ -1,8 +1,5 @@
 """The flags that say which data to replay."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cache
 from itertools import combinations
@@ -11,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from btcore.errors import BtcoreError, SettingError
+from btcore.cli.spelling import RENAMED, errors_as_flags
+from btcore.errors import SettingError
 
 if TYPE_CHECKING:
     from btcore.feeds.market import RegimeOU
@@ -22,12 +20,13 @@ _FEED_HELP = (
 )
 
 _COLUMN_HELP = "Which column holds what, as in bid=b or time=0. May be repeated."
-_FLAGS = {"kind": "data-kind", "name": "asset-name", "label": "bar-label", "assets": "asset"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadFlags:
     """The options of `bt.feeds.read`. Ordinary files need none."""
+
+    heading = "Reading a file (ordinary ones need none of these)"
 
     tz: Annotated[str | None, Option(help="The zone of times without one, and of days.")] = None
     column: Annotated[list[str] | None, Option(metavar="FIELD=HEADER", help=_COLUMN_HELP)] = None
@@ -48,7 +47,7 @@ class ReadFlags:
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
 
     def options(self) -> dict[str, Any]:
-        option_of = {flag.replace("-", "_"): option for option, flag in _FLAGS.items()}
+        option_of = {flag.replace("-", "_"): option for option, flag in RENAMED.items()}
         given = {option_of.get(f.name, f.name): getattr(self, f.name) for f in fields(ReadFlags)}
         pairs = [_halves("--column", pair, "=", "bid=b") for pair in given.pop("column") or ()]
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
@@ -57,7 +56,7 @@ class ReadFlags:
 
 @dataclass(frozen=True)
 class FeedFlags(ReadFlags):
-    """Each field is a flag of every command that has a parameter of this type."""
+    heading = "The feed"
 
     feed: Annotated[list[str] | None, Option(metavar="PATH", help=_FEED_HELP)] = None
     start: Annotated[str | None, Option(help="The first date or time to replay.")] = None
@@ -129,31 +128,6 @@ def in_workspace(name: str) -> str:
     namesakes = [path for path in Path("feeds").glob("*") if path.stem == name]
     places = Path(name), Path("feeds", name), *namesakes * (len(namesakes) == 1)
     return next((str(place) for place in places if name and place.exists()), name)
-
-
-def as_flags(message: str) -> str:
-    """A reader's message with its options spelled as flags: tz='UTC' becomes --tz 'UTC'."""
-
-    def columns(match: re.Match[str]) -> str:
-        pairs = re.findall(r"'(\w+)': '?([\w.]+)", match[1])
-        return " ".join(f"--column {field}={column}" for field, column in pairs)
-
-    def flag(match: re.Match[str]) -> str:
-        return (
-            f"--{_FLAGS.get(match[1], match[1].replace('_', '-'))}{' ' * bool(match[2])}{match[2]}"
-        )
-
-    names = "|".join(ReadFlags().options())
-    message = re.sub(r"columns=\{(.*?)\}", columns, message)
-    return re.sub(rf"(?<![^\s(])({names})=('|(?=[ .,;]|$))", flag, message)
-
-
-@contextmanager
-def errors_as_flags() -> Iterator[None]:
-    try:
-        yield
-    except BtcoreError as error:
-        raise type(error)(as_flags(str(error))) from None
 
 
 def _halves(flag: str, text: str, mark: str, example: str) -> tuple[str, str]:

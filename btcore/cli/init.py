@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument
 
-from btcore.cli.console import print_json
+from btcore.cli.console import print_json, say
 from btcore.cli.options import Json
+from btcore.text import counted
 
 
 def command(
@@ -20,9 +21,7 @@ def command(
     if json:
         print_json({"written": [*map(str, written)], "kept": [*map(str, kept)]})
         return
-    for verb, paths in (("wrote", written), ("kept ", kept)):
-        for path in paths:
-            print(verb, path)
-    print(
-        "\nIn that folder, try: btcore run bands --feed simulated_quotes.csv --cost-per-unit 0.005"
-    )
+    if kept:
+        say(f"Kept {counted(len(kept), 'file')} that existed.")
+    say(f"Wrote {counted(len(written), 'file')} to {folder.resolve()}.")
+    say("In that folder, try: btcore run bands --feed simulated_quotes.csv --cost-per-unit 0.005")

@@ -5,8 +5,10 @@ from typing import Annotated
 from typer import Argument
 
 from btcore.cli import options
-from btcore.cli.console import print_json, progress_bar
-from btcore.cli.feed_options import ReadFlags, as_flags, errors_as_flags, in_workspace
+from btcore.cli.console import print_json
+from btcore.cli.feed_options import ReadFlags, in_workspace
+from btcore.cli.spelling import as_flags, errors_as_flags
+from btcore.progress import progress_bar
 
 
 def command(
@@ -14,7 +16,7 @@ def command(
     reading: ReadFlags,
     json: options.Json = False,
 ) -> None:
-    """Show what was understood of a data file, and what is wrong with it."""
+    """Show how a data file is read, and what is wrong with it."""
     from btcore import feeds
 
     with errors_as_flags(), progress_bar("Reading"):

@@ -2,37 +2,49 @@
 
 import importlib
 import sys
+from typing import Annotated
 
 import typer
 
-from btcore.cli.groups import with_flag_groups
+from btcore.cli.console import safe_lines
+from btcore.cli.groups import add_command
 from btcore.errors import BtcoreError
 
-COMMANDS = (
-    "check",
-    "demo",
-    "init",
-    "inspect",
-    "reproduce",
-    "pairs",
-    "run",
-    "sweep",
-    "train",
-)
+COMMANDS = "demo", "init", "inspect", "run", "check", "sweep", "train", "pairs", "reproduce"
+_AS_FLAGS = {"compiled=False": "--no-compile (compiled=False)", "overwrite=True": "--overwrite"}
 
 app = typer.Typer(
-    help="An event-driven backtester that compiles plain Python strategy classes.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for name in COMMANDS:
-    app.command(name)(with_flag_groups(importlib.import_module(f"btcore.cli.{name}").command))
+    add_command(app, name, importlib.import_module(f"btcore.cli.{name}").command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        print("btcore", metadata.version("btcore"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """An event-driven backtester that compiles plain Python strategy classes."""
 
 
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="btcore")
     except (BtcoreError, OSError) as error:
-        sys.exit(f"Error: {str(error).replace('compiled=False', '--no-compile (compiled=False)')}")
+        message = str(error)
+        for keyword, flag in _AS_FLAGS.items():
+            message = message.replace(keyword, flag)
+        sys.exit(safe_lines(f"Error: {message}"))

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -11,6 +11,7 @@ from btcore.errors import SettingError
 if TYPE_CHECKING:
     from btcore.engine.costs import Costs
 
+Format = Literal["png", "svg", "pdf"]
 CostPerUnit = Annotated[float | None, Option(help="Fee for each unit traded.")]
 CostBps = Annotated[float | None, Option(help="Fee in basis points of the notional.")]
 CostPerOrder = Annotated[float | None, Option(help="Fee for each order that fills.")]
@@ -20,6 +21,7 @@ Multiplier = Annotated[float | None, Option(help="Currency per unit of quantity 
 Latency = Annotated[str | None, Option(help="A time such as 5ms, or a number of ticks.")]
 Seed = Annotated[int, Option(min=0, help="Seeds every random draw.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
+Compile = Annotated[bool, Option(help="--no-compile runs strategies as plain Python.")]
 Json = Annotated[bool, Option("--json", help="Print the outcome as JSON.")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace what is at --out, and keep no copy.")

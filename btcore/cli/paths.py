@@ -6,13 +6,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from btcore.cli.console import progress_bar
 from btcore.cli.feed_options import FeedFlags
 from btcore.errors import SettingError
+from btcore.progress import progress_bar
 
 
 @dataclass(frozen=True)
 class PathFlags:
+    heading = "A simulated market"
+
     episodes: Annotated[int | None, Option(min=1, help="Paths of a market. [default: 500]")] = None
     steps: Annotated[int | None, Option(min=1, help="Steps in each path. [default: 2000]")] = None
 

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 from typer import Option
 
 from btcore.cli import options
-from btcore.cli.console import print_json, progress_bar
-from btcore.cli.outcome import RUNS
+from btcore.cli.console import print_json, say
+from btcore.cli.outcome import RUNS, check_writable
 from btcore.errors import SettingError
+from btcore.progress import progress_bar
 
 _RETRAIN_HELP = "Train the agents by this recipe, and not use the shipped ones. Resumes if stopped."
 _MARKET_HELP = "Only this preset: theta, theta-kappa or theta-kappa-sigma. May be repeated."
@@ -22,21 +23,21 @@ def command(
     steps: Annotated[int, Option(min=1, help="Steps in each path.")] = 2_000,
     seed: options.Seed = 0,
     out: Annotated[Path, Option(help="The folder to write to.")] = RUNS / "reproduction",
-    figures: Annotated[Literal["png", "svg", "pdf"], Option(help="The figures' format.")] = "png",
+    figures: Annotated[options.Format, Option(help="The figures' format.")] = "png",
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Reproduce the study's table and figures, beside the published numbers and the optimum.
+    """Reproduce the study's table and figures.
 
-    An earlier reproduction in the same folder is kept under a number.
+    The table has the published numbers and the optimum too. An earlier reproduction in the same
+    folder is kept under a number.
     """
     from btcore.feeds.market import PRESETS
     from btcore.reproduce import Retraining, publish, run, tables
 
     if settings and not retrain:
         raise SettingError("--set changes a training setting, so it needs --retrain.")
-    if out.exists() and not out.is_dir():
-        raise SettingError(f"--out {out} is a file. Give a folder.")
+    check_writable(out)
     changes = options.parse_settings(settings)
     reproduction = run(
         market or PRESETS,
@@ -53,4 +54,4 @@ def command(
     if json:
         print_json(tables.numbers(reproduction) | {"report": str(page)})
     else:
-        print(f"Table and figures: {page}")
+        say(f"Table and figures: {page}")

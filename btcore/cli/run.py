@@ -5,11 +5,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from btcore.cli import options
-from btcore.cli.console import progress_bar
 from btcore.cli.feed_options import FeedFlags
 from btcore.cli.outcome import OutputFlags
 from btcore.cli.paths import PathFlags
 from btcore.cli.terms import TermFlags
+from btcore.progress import progress_bar
 
 _STRATEGY_HELP = (
     "zscore, bayes-optimal, a shipped agent such as prob-ddpg/theta, an agent file, "
@@ -31,7 +31,7 @@ def command(
     settings: options.Settings = None,
     keep: Annotated[str | None, Option(help=_KEEP_HELP)] = None,
     cluster: options.Cluster = None,
-    compile: Annotated[bool, Option(help="--no-compile runs strategies as plain Python.")] = True,
+    compile: options.Compile = True,
 ) -> None:
     """Backtest one or more strategies, and write a report.
 
@@ -42,8 +42,7 @@ def command(
     import btcore as bt
     from btcore.workspace.lookup import find_strategies
 
-    with output.aside():
-        strategies = find_strategies(strategy, options.parse_settings(settings), data.market())
+    strategies = find_strategies(strategy, options.parse_settings(settings), data.market())
     chosen = terms.settings()
     feed = paths.open(data, strategies.values(), terms.seed)
     in_memory = isinstance(feed, bt.feeds.Feed)
@@ -51,7 +50,7 @@ def command(
         options.parse_value(keep) if keep else "all" if in_memory else _STREAMED_INTERVAL
     )
     total = feed.ticks and len(strategies) * feed.ticks
-    with progress_bar("Replaying", total) as progress, output.aside():
+    with progress_bar("Replaying", total, animated=compile) as progress:
         comparison = bt.compare(
             strategies, feed, compiled=compile, progress=progress, cluster=cluster, **chosen
         )

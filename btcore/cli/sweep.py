@@ -47,9 +47,9 @@ def command(
     expanding: Annotated[bool, Option("--expanding", help="Choose on all the past.")] = False,
     threads: Annotated[int | None, Option(min=1, help="[default: one for each core]")] = None,
     cluster: options.Cluster = None,
-    compile: Annotated[bool, Option(help="--no-compile runs it as plain Python.")] = True,
+    compile: options.Compile = True,
 ) -> None:
-    """Try many values of a strategy's parameters, rank them, and write a report.
+    """Try many values of a strategy's parameters, and rank them.
 
     With --train and --test the choice is made afresh on each past window, and only what it earns
     afterwards counts.
@@ -65,25 +65,22 @@ def command(
         raise SettingError("To walk forward, give both --train and --test.")
     if train and metric:
         raise SettingError("--metric is for a sweep's table, which a walk has not. Leave it out.")
-    with output.aside():
-        ((label, base),) = find_strategies([strategy], fixed, data.market()).items()
+    ((label, base),) = find_strategies([strategy], fixed, data.market()).items()
     feed = paths.open(data, [base], terms.seed)
     feed = feed if isinstance(feed, bt.feeds.Feed) else feed.collect()
-    defaults: Any = TermFlags().settings()
-    given: Any = {name: v for name, v in terms.settings().items() if v != defaults[name]}
+    given = terms.given()
     given |= {"by": by, "lowest": lowest, "sampler": sampler, "trials": trials}
     given |= {"checkpoint": checkpoint, "threads": threads, "cluster": cluster, "compiled": compile}
     outcome: Any
-    with output.aside():
-        if train:
-            spans = {"train": train, "test": test, "gap": gap or "0"}
-            given |= {name: options.parse_value(str(text)) for name, text in spans.items()}
-            outcome = bt.walk_forward(base, feed, space, expanding=expanding, **given)
-            more = {"walk_forward": outcome.describe()}
-        else:
-            outcome = bt.sweep(base, feed, space, metrics=metric or (), **given)
-            rows = outcome.table.iter_rows(named=True) if output.json else ()
-            more = {"sweep": outcome.describe(), "table": list(map(json_value, rows))}
+    if train:
+        spans = {"train": train, "test": test, "gap": gap or "0"}
+        given |= {name: options.parse_value(str(text)) for name, text in spans.items()}
+        outcome = bt.walk_forward(base, feed, space, expanding=expanding, **given)
+        more = {"walk_forward": outcome.describe()}
+    else:
+        outcome = bt.sweep(base, feed, space, metrics=metric or (), **given)
+        rows = outcome.table.iter_rows(named=True) if output.json else ()
+        more = {"sweep": outcome.describe(), "table": list(map(json_value, rows))}
     output.deliver(outcome, f"{'walk' if train else 'sweep'}-{label}", **more)
 
 

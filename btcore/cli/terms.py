@@ -1,7 +1,7 @@
 """The flags for a run's costs, bounds, execution and account."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -15,6 +15,8 @@ Number = float | None
 
 @dataclass(frozen=True)
 class TermFlags:
+    heading = "Costs, bounds and execution"
+
     cost_per_unit: options.CostPerUnit = None
     cost_bps: options.CostBps = None
     cost_per_order: options.CostPerOrder = None
@@ -41,6 +43,11 @@ class TermFlags:
     ] = None
     warmup: Annotated[int, Option(min=0, help="Ticks before orders count.")] = 0
     seed: options.Seed = 0
+
+    def given(self) -> dict[str, Any]:
+        """The settings that differ from the defaults."""
+        usual: Any = TermFlags().settings()
+        return {name: value for name, value in self.settings().items() if value != usual[name]}
 
     def settings(self) -> "Settings":
         from btcore.engine.costs import Slippage

@@ -4,16 +4,19 @@ import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from btcore.cli import options
-from btcore.cli.console import print_json, progress_bar
+from btcore.cli.console import print_json, say
 from btcore.cli.feed_options import FeedFlags
-from btcore.errors import SettingError, TrainingError
+from btcore.cli.outcome import check_writable
+from btcore.errors import SettingError, TrainingError, needs_extra
+from btcore.progress import progress_bar
+from btcore.text import aligned, printable
 
 _OUT_HELP = "The agent file. By default strategies/KIND-FEED.safetensors."
 _LABELS_HELP = "For prob-ddpg on a feed: the column that numbers each tick's regime from 0."
@@ -37,12 +40,10 @@ def command(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Train an agent on a simulated market or a historical feed, and save it.
+    """Train an agent on a simulated market or a feed, and save it.
 
     If training is interrupted, the same command resumes it.
     """
-    if find_spec("torch") is None:
-        raise SettingError("Training needs torch. Install btcore with its extra: 'btcore[train]'.")
     if not data.feed:
         raise SettingError("Say what to train on, as in --feed theta or --feed prices.csv.")
     name = re.sub(r"[^\w-]+", "-", f"{kind}-{Path(data.feed[0]).stem}")[:80]
@@ -51,12 +52,13 @@ def command(
         out /= f"{name}.safetensors"
     if out.exists() and not overwrite:
         raise SettingError(f"{out} exists. Choose another --out, or pass --overwrite.")
+    check_writable(out.parent)
+    with needs_extra("train", "Training"):
+        import_module("torch")
 
     from btcore.learn.checkpoint import CheckpointError
-    from btcore.learn.eiie import EIIESettings
-    from btcore.learn.settings import UNUSED, choose_settings
+    from btcore.learn.settings import UNUSED, EIIESettings, choose_settings
     from btcore.learn.training import train
-    from btcore.text import printable
 
     chosen = options.parse_settings(settings) | ({"device": device} if device else {})
     # A typo is refused before a large feed is read.
@@ -90,14 +92,13 @@ def command(
                 checkpoint.unlink(missing_ok=True)  # It would only resume into the same failure.
             raise
     agent.save(out, overwrite=overwrite)
-    checkpoint.unlink()
+    checkpoint.unlink(missing_ok=True)
     if json:
         print_json({"agent": str(out), "kind": kind, **agent.training})
         return
     measure = "log growth" if kind == "eiie" else "validation PnL"
     print(_curves(agent.training["curves"], agent.training["kept_iteration"], measure), end="\n\n")
-    print(f"Trained {str(agent).strip('<>')}.\n{agent.training['finding']}")
-    print(printable(f"Agent: {out}"))
+    say(f"Trained {str(agent).strip('<>')}.\n{agent.training['finding']}\nAgent: {out}")
 
 
 def _curves(curves: Sequence[Mapping[str, Any]], kept: int, measure: str) -> str:
@@ -105,9 +106,10 @@ def _curves(curves: Sequence[Mapping[str, Any]], kept: int, measure: str) -> str
     entries = [entry for entry in curves if entry["stage"] == "policy"]
     losses = [name for name in entries[0] if name.endswith("_loss")]
     headings = ["iteration", *(name.replace("_", " ") for name in losses), f"{measure}*"]
-    lines = ["".join(f"{heading:>16}" for heading in headings)]
+    rows = [[*headings, ""]]
     for entry in entries:
         values = [*(entry[name] for name in losses), 1_000 * entry["reward"]]
-        cells = "".join(f"{value:>16.5g}" for value in values)
-        lines.append(f"{entry['iteration']:>16,}{cells}{'  kept' * (entry['iteration'] == kept)}")
+        cells = (f"{value:.5g}" for value in values)
+        rows.append([f"{entry['iteration']:,}", *cells, "kept" * (entry["iteration"] == kept)])
+    lines = map(str.rstrip, aligned(rows))
     return "\n".join([*lines, "* Net, for each 1,000 ticks that the agent did not learn from."])

@@ -4,13 +4,18 @@ import io
 import os
 import textwrap
 from collections.abc import Iterable
+from itertools import accumulate
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import vl_convert
 
 from btcore.errors import SettingError, suggest
 from btcore.files import write_set
-from btcore.reports.vega import SOFT, Figure
+from btcore.reports.vega import SOFT, Figure, Spec
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 FORMATS = ("png", "svg", "pdf")
 
@@ -23,7 +28,7 @@ def check_format(format: str) -> str:
     return suffix
 
 
-def render(figure: Figure, suffix: str) -> bytes:
+def _titled(figure: Figure) -> Spec:
     title = {
         "text": figure.title,
         "subtitle": textwrap.wrap(figure.caption, 135),
@@ -34,21 +39,36 @@ def render(figure: Figure, suffix: str) -> bytes:
         "frame": "bounds",
         "offset": 14,
     }
-    spec = figure.spec(draw_legend=True) | {"title": title, "padding": 16, "background": "white"}
-    if suffix == "png":
-        return _recompressed(vl_convert.vegalite_to_png(spec, scale=1.5, allowed_base_urls=[]))
-    if suffix == "pdf":
-        return vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[])
-    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode()
+    return figure.spec(draw_legend=True) | {"title": title, "padding": 16, "background": "white"}
 
 
-def _recompressed(png: bytes) -> bytes:
-    """The same pixels in a fraction of the bytes: vl-convert hardly compresses them."""
+def _picture(figure: Figure) -> "Image":
     from PIL import Image
 
-    smaller = io.BytesIO()
-    Image.open(io.BytesIO(png)).convert("RGB").save(smaller, "png")
+    png = vl_convert.vegalite_to_png(_titled(figure), scale=1.5, allowed_base_urls=[])
+    return Image.open(io.BytesIO(png)).convert("RGB")
+
+
+def render(figure: Figure, suffix: str) -> bytes:
+    if suffix == "pdf":
+        return vl_convert.vegalite_to_pdf(_titled(figure), allowed_base_urls=[])
+    if suffix == "svg":
+        return vl_convert.vegalite_to_svg(_titled(figure), allowed_base_urls=[]).encode()
+    smaller = io.BytesIO()  # vl-convert hardly compresses its pixels.
+    _picture(figure).save(smaller, "png")
     return smaller.getvalue()
+
+
+def stacked(figures: Iterable[Figure]) -> "Image":
+    """One picture, with the figures one above another."""
+    from PIL import Image
+
+    pictures = list(map(_picture, figures))
+    *tops, height = accumulate((each.height for each in pictures), initial=0)
+    whole = Image.new("RGB", (max(each.width for each in pictures), height), "white")
+    for picture, top in zip(pictures, tops, strict=True):
+        whole.paste(picture, (0, top))
+    return whole
 
 
 def write_images(

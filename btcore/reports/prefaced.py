@@ -35,6 +35,9 @@ class Prefaced(Reportable):
     def save_figures(self, folder: str | PathLike[str], format: str = "png", **options: Any) -> Any:
         return super().save_figures(folder, format, preface=self._preface(), **options)
 
+    def plot(self, *names: str, **options: Any) -> Any:
+        return super().plot(*names, preface=self._preface(), **options)
+
     def __repr__(self) -> str:
         return f"{self._introduction()}\n\n{super().__repr__()}"
 

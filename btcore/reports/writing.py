@@ -4,14 +4,19 @@ import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from btcore.errors import SettingError
+from btcore.errors import SettingError, suggest
 from btcore.files import write_set
 from btcore.reports import images, numbers, page, risk
 from btcore.reports.contents import entries_of
 from btcore.reports.figures import POINTS, figures_of
 from btcore.reports.preface import NO_PREFACE, Preface
+from btcore.reports.vega import Figure
 from btcore.results.result import Result
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _SIDECARS = ".json", ".parquet", ".curves.parquet"
 
@@ -30,15 +35,10 @@ def report_files(
     try:
         if file.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             file /= "report.html"
-        elif file.suffix.lower() in (
-            ".json",
-            ".parquet",
-            ".csv",
-            *(f".{each}" for each in images.FORMATS),
-        ):
+        elif file.suffix.lower().removeprefix(".") in ("json", "parquet", "csv", *images.FORMATS):
             raise SettingError(
                 f"{file}: a report is an HTML page with JSON and Parquet files beside it, so end "
-                "its name in .html. For pictures, use save_figures."
+                "its name in .html. For pictures, use save_figures or --figures."
             )
         elif file.suffix.lower() not in (".html", ".htm"):
             file = file.with_name(f"{file.name}.html")
@@ -105,8 +105,23 @@ def save_figures(
     Earlier figures are kept under a number, as drawdown.1.png, unless `overwrite` is set.
     """
     suffix = images.check_format(format)
-    figures = *preface.figures(POINTS), *figures_of(entries_of(results, with_optimum=optimum))
+    figures = _figures(results, optimum, preface)
     return images.write_images(figures, folder, suffix, overwrite=overwrite)
+
+
+def plot(
+    results: Mapping[str, Result], *names: str, optimum: bool = True, preface: Preface = NO_PREFACE
+) -> "Image":
+    """The report's figures, or those named, as one Pillow image, which a notebook shows."""
+    figures = {figure.name: figure for figure in _figures(results, optimum, preface)}
+    for name in names:
+        if name not in figures:
+            raise SettingError(f"This report has no figure {name!r}. {suggest(str(name), figures)}")
+    return images.stacked(figures[name] for name in names or figures)
+
+
+def _figures(results: Mapping[str, Result], optimum: bool, preface: Preface) -> list[Figure]:
+    return [*preface.figures(POINTS), *figures_of(entries_of(results, with_optimum=optimum))]
 
 
 def _is_ours(file: Path) -> bool:

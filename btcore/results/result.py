@@ -48,6 +48,12 @@ class Reportable:
 
         return save_figures(self.results, folder, format, **options)
 
+    def plot(self, *names: str, **options: Any) -> Any:
+        """The report's figures, or those named, as an image. In a script, call its `.show()`."""
+        from btcore.reports import plot
+
+        return plot(self.results, *names, **options)
+
     def __repr__(self) -> str:
         return summary.as_text(self.results)
 

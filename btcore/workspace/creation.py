@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from btcore.feeds.market import PRESET_FOLDER
-from btcore.files import atomic_path
+from btcore.files import write_file
 from btcore.workspace.samples import sample_feeds
 
 _TEMPLATE = Path(__file__).with_name("template")
@@ -29,7 +29,5 @@ def create_workspace(folder: Path) -> tuple[list[Path], list[Path]]:
         if path.exists():
             kept.append(path)
         else:
-            with atomic_path(path) as scratch:
-                scratch.write_bytes(content)
-            written.append(path)
+            written.append(write_file(path, content, overwrite=False))
     return written, kept

@@ -1,70 +1,27 @@
 """Turns the names that users type into strategies."""
 
-import inspect
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from btcore import strategies
-from btcore.engine.failures import strategy_failure
-from btcore.errors import SettingError, StrategyError, suggest
+from btcore.errors import SettingError, suggest
 from btcore.feeds.reading.sources import Source, is_data
 from btcore.strategies.catalogue import BUILT_IN, shipped_agents
 from btcore.strategy import Strategy
+from btcore.workspace.python_files import Found, strategy_in
+from btcore.workspace.python_files import run_file as run_file
 
 FOLDER = Path("strategies")
+_SUFFIXES = ".py", ".safetensors"
 
 
-def run_file(path: Path) -> ModuleType:
-    """The file gets a name of its own, so that it can be called strategies.py or signal.py."""
-    module = ModuleType(f"workspace_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    sys.path.append(str(path.resolve().parent))  # For the helpers beside it.
-    try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except Exception as error:
-        raise strategy_failure(error, f"{path} could not be loaded") from error
-    return module
-
-
-def _from_file(path: Path, name: str) -> Strategy | type[Strategy]:
-    module = run_file(path)
-    found = {
-        key: value
-        for key, value in vars(module).items()
-        if isinstance(value, Strategy) or (inspect.isclass(value) and issubclass(value, Strategy))
-    }
-    if name:
-        if name not in found:
-            raise StrategyError(f"{path} has no strategy {name!r}. {suggest(name, found)}")
-        return found[name]
-    own = {
-        key: each for key, each in found.items() if vars(each).get("__module__") == module.__name__
-    }
-    runnable = {key: each for key, each in own.items() if each.on_tick is not Strategy.on_tick}
-    own = runnable or own
-    candidates = own or {key: each for key, each in found.items() if isinstance(each, Strategy)}
-    if not candidates:
-        raise StrategyError(f"{path} defines no subclass of btcore.Strategy.")
-    if len(set(map(id, candidates.values()))) > 1:
-        choices = " or ".join(f"{path}:{key}" for key in candidates)
-        raise StrategyError(f"{path} has several strategies. Name one: {choices}.")
-    return next(iter(candidates.values()))
-
-
-def _find(reference: str) -> tuple[str, Strategy | type[Strategy]]:
+def _find(reference: str) -> tuple[str, Found]:
     """A name for tables, and the strategy or its class."""
     location, _, name = reference.rpartition(":")
     if not location or not name.isidentifier():
         location, name = reference, ""
-    places = (
-        Path(location),
-        FOLDER / location,
-        *(FOLDER / f"{location}{end}" for end in (".py", ".safetensors")),
-    )
+    places = Path(location), *(FOLDER / f"{location}{end}" for end in ("", *_SUFFIXES))
     path = next((place for place in places if place.is_file()), None)
     built_in = [*BUILT_IN, *shipped_agents()]
     if reference in built_in:
@@ -79,10 +36,11 @@ def _find(reference: str) -> tuple[str, Strategy | type[Strategy]]:
         )
         return reference, found
     if path is None:
-        known = [*built_in, *(each.stem for each in sorted(FOLDER.glob("*.py")))]
+        known = [*built_in, *(each.stem for each in FOLDER.glob("*") if each.suffix in _SUFFIXES)]
+        known += [each.name for each in Path().glob("*.py")]
         raise SettingError(f"There is no strategy or file {location!r}. {suggest(location, known)}")
     if path.suffix == ".py":
-        return name or path.stem, _from_file(path, name)
+        return name or path.stem, strategy_in(path, name)
     if is_data(Source(path)):
         raise SettingError(
             f"{path} is data, not a strategy. Put --feed before each file, or put a pattern in "
@@ -104,12 +62,8 @@ def find_strategies(
     made, known = {}, set()
     for reference, (label, strategy) in zip(references, found, strict=True):
         label = label if labels.count(label) == 1 else reference
-        keys = [
-            (key, name)
-            for prefix in ("", f"{label}.")
-            for name in strategy._parameter_types
-            for key in [prefix + name]
-        ]
+        prefixes = "", f"{label}."
+        keys = [(prefix + name, name) for prefix in prefixes for name in strategy._parameter_types]
         known |= {key for key, _ in keys}
         values = {name: settings[key] for key, name in keys if key in settings}
         for name, value in values.items():

@@ -1,3 +1,0 @@
-from btcore.files import write_set
-
-publish = write_set
