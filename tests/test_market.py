@@ -159,3 +159,11 @@ def test_a_bad_size_is_refused(size, message):
 def test_a_mistyped_preset_is_corrected():
     with pytest.raises(bt.BtcoreError, match="Did you mean 'theta-kappa'"):
         RegimeOU.preset("theta_kappa")
+
+
+def test_a_market_is_found_by_name_or_file():
+    market = RegimeOU.preset("theta-kappa")
+    for given in (market, "theta-kappa", PRESET_FOLDER / "theta-kappa.toml"):
+        assert RegimeOU.of(given) == market
+    with pytest.raises(bt.BtcoreError, match="Did you mean 'theta'"):
+        RegimeOU.of("thta")

@@ -47,12 +47,13 @@ def stretches(feed: Feed) -> Stretches:
 
 
 def nights(feed: Feed, ticks: Ints) -> Flags:
-    """Which of the steps between these ticks end a day, or span hours in which nothing traded."""
+    """Which steps between these ticks are a pause over midnight, or hours without a tick."""
     gaps, new_day = np.diff(feed.clock_for("Finding nights")[ticks]), np.diff(feed.day_ends(ticks))
     # With a tick or two a day, as on daily bars, a night is the ordinary step.
     if 4 * np.count_nonzero(new_day) >= len(gaps):
         return np.zeros(len(gaps), bool)
-    closed: Flags = (new_day > 0) | (gaps > max(CLOSED, 4.5 * float(np.median(gaps))))
+    usual = float(np.median(gaps))
+    closed: Flags = gaps > np.where(new_day > 0, 1.5 * usual, max(CLOSED, 4.5 * usual))
     return closed
 
 

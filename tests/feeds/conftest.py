@@ -27,11 +27,13 @@ def read(write):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make files of a few thousand rows take the paths that files of many millions do."""
-    from btcore.feeds import grid
-    from btcore.feeds.reading import formats, ordering, tables, text
+    from btcore.feeds.reading import tables
+    from btcore.feeds.reading.assembly import ordering
+    from btcore.feeds.reading.formats import detection, text
+    from btcore.feeds.transforms import grid
 
-    monkeypatch.setattr(formats, "_FIRST_BYTES", 9_000)
-    monkeypatch.setattr(formats, "_PIECE_BYTES", 9_000)
+    monkeypatch.setattr(detection, "_FIRST_BYTES", 9_000)
+    monkeypatch.setattr(detection, "_PIECE_BYTES", 9_000)
     monkeypatch.setattr(text, "_LARGE_BYTES", 0)
     monkeypatch.setattr(tables, "_VALUES_IN_A_BLOCK", 0)
     monkeypatch.setattr(tables, "_MIN_BLOCK_ROWS", 300)

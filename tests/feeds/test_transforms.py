@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import btcore as bt
+from btcore.feeds.stretches import stretches
 
 NEW_YORK = "America/New_York"
 HOUR = 3_600 * 10**9
@@ -220,3 +221,9 @@ def test_resampling_agrees_with_the_rule_written_out(quarters, step):
     feed = feed.resample(f"{15 * step}m")
     labels = (feed.time // 10**9 - start) // 900
     assert dict(zip(labels.tolist(), column(feed, "bid"), strict=True)) == expected
+
+
+def test_midnight_is_no_night_for_a_market_that_never_closes():
+    feed = frame_feed(1704153600 + 3_600 * np.arange(72), price=range(72))
+    assert stretches(feed).edges.tolist() == [0, 72]
+    assert stretches(feed.hours("01:00", "23:30")).edges.tolist() == [0, 23, 46, 69]

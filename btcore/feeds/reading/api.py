@@ -8,7 +8,7 @@ from btcore.feeds.export import restore_episodes
 from btcore.feeds.feed import Feed
 from btcore.feeds.notes import Notes
 from btcore.feeds.reading import sources
-from btcore.feeds.reading.assembly import Assembly
+from btcore.feeds.reading.assembly.ticks import Assembly
 from btcore.feeds.reading.opening import frame_part, open_parts
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.sources import Paths

@@ -9,7 +9,7 @@ import polars as pl
 from btcore.arrays import Flags, Floats, Ints
 from btcore.engine.series import Series
 from btcore.feeds.notes import Notes
-from btcore.feeds.reading.fields import Fields
+from btcore.feeds.reading.columns.fields import Fields
 from btcore.feeds.reading.layouts import Layout
 from btcore.feeds.reading.numbers import leniently
 from btcore.feeds.reading.tables import Cells

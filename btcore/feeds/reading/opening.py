@@ -5,9 +5,10 @@ from pathlib import Path
 
 from btcore.errors import FeedError
 from btcore.feeds.notes import Notes
-from btcore.feeds.reading import lobster, sources, vendors
-from btcore.feeds.reading.formats import open_table
-from btcore.feeds.reading.naming import guess_name
+from btcore.feeds.reading import sources, vendors
+from btcore.feeds.reading.assembly.naming import guess_name
+from btcore.feeds.reading.formats import lobster
+from btcore.feeds.reading.formats.detection import open_table
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.parts import Part
 from btcore.feeds.reading.sources import Paths, Source

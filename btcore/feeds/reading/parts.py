@@ -14,13 +14,13 @@ from btcore.engine.series import Kind, Series
 from btcore.errors import FeedError
 from btcore.feeds.notes import Notes
 from btcore.feeds.reading import books
-from btcore.feeds.reading.columns import header_of, understand
-from btcore.feeds.reading.fields import PRICE, SEQUENCE, Fields
+from btcore.feeds.reading.columns.fields import PRICE, SEQUENCE, Fields
+from btcore.feeds.reading.columns.roles import header_of, understand
 from btcore.feeds.reading.layouts import Layout, simplify
 from btcore.feeds.reading.numbers import NumberReader
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.tables import Cells, Table, Types
-from btcore.feeds.reading.times import TimeReader
+from btcore.feeds.reading.times.reader import TimeReader
 from btcore.feeds.reading.vendors import OWN
 from btcore.feeds.timed import Block, Timed
 

@@ -12,10 +12,10 @@ import polars as pl
 
 from btcore.errors import FeedError, suggest
 from btcore.feeds.reading import sources
+from btcore.feeds.reading.formats.text import TextTable
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.sources import Source
 from btcore.feeds.reading.tables import FrameTable, Table
-from btcore.feeds.reading.text import TextTable
 
 _FIRST_BYTES = 2**16  # Enough to recognise a file by, and quick in a large folder.
 _PIECE_BYTES = 2**23

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from btcore.feeds.notes import Notes
-from btcore.feeds.reading.ordering import Survey
+from btcore.feeds.reading.assembly.ordering import Survey
 from btcore.feeds.reading.parts import UNNAMED, Part
 from btcore.feeds.reading.sources import Source
 

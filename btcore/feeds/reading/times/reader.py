@@ -13,8 +13,8 @@ from btcore.feeds import clock
 from btcore.feeds.notes import Notes
 from btcore.feeds.reading.layouts import simplify
 from btcore.feeds.reading.numbers import MISSING, is_plain
-from btcore.feeds.reading.spellings import YEAR_LAST, spelling_of
 from btcore.feeds.reading.tables import Cells
+from btcore.feeds.reading.times.spellings import YEAR_LAST, spelling_of
 
 _UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 # The epochs of 1973 to 2255 in each unit. The ranges are far apart, so the size tells the unit.

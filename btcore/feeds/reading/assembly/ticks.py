@@ -1,4 +1,4 @@
-"""Parts merged into the ticks of one feed. Reading into memory and streaming both end here."""
+"""Parts merged into the ticks of one feed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,11 +12,11 @@ from btcore.errors import FeedError, SettingError, suggest
 from btcore.feeds import clock
 from btcore.feeds.feed import Feed
 from btcore.feeds.notes import Notes
-from btcore.feeds.reading import bars, remarks
-from btcore.feeds.reading.gathering import Gathered
-from btcore.feeds.reading.naming import settle_names
+from btcore.feeds.reading.assembly import bars, remarks
+from btcore.feeds.reading.assembly.gathering import Gathered
+from btcore.feeds.reading.assembly.naming import settle_names
+from btcore.feeds.reading.assembly.ordering import Survey
 from btcore.feeds.reading.options import Options
-from btcore.feeds.reading.ordering import Survey
 from btcore.feeds.reading.parts import UNNAMED, Part
 from btcore.feeds.timed import NEVER, Block, Timed, align, merge
 

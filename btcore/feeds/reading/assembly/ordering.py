@@ -10,7 +10,7 @@ import numpy as np
 
 from btcore.arrays import Ints
 from btcore.feeds.notes import Notes
-from btcore.feeds.reading.fields import SEQUENCE
+from btcore.feeds.reading.columns.fields import SEQUENCE
 from btcore.feeds.timed import NEVER, Block, Timed, stack_blocks
 
 _GAPS_FROM_A_BLOCK = 10_000

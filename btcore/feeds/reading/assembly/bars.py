@@ -14,7 +14,7 @@ from btcore.engine.series import Kind
 from btcore.errors import FeedError
 from btcore.feeds import clock
 from btcore.feeds.notes import Notes
-from btcore.feeds.reading.ordering import Survey
+from btcore.feeds.reading.assembly.ordering import Survey
 from btcore.feeds.reading.parts import Part
 from btcore.feeds.timed import NEVER, Block, Timed, stack_blocks
 

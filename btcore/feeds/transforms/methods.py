@@ -1,8 +1,4 @@
-"""The transforms that feeds in memory and streams share.
-
-Each is a step from chunks to chunks, and a feed in memory is a single chunk, so that both give
-the same ticks from the same code.
-"""
+"""The methods through which users ask for a transform."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from btcore.durations import DAY, nanoseconds
 from btcore.errors import SettingError
-from btcore.feeds import clock, grid, selection
+from btcore.feeds import clock
 from btcore.feeds.notes import Notes
+from btcore.feeds.transforms import grid, selection
 
 if TYPE_CHECKING:
     from btcore.feeds.feed import Feed
@@ -57,7 +54,7 @@ class Transforms(ABC):
 
         Rows combine as in `resample`. The last tick of an episode is always kept.
         """
-        from btcore.feeds import sampling
+        from btcore.feeds.transforms import sampling
 
         if move is None and isinstance(ticks, Integral) and ticks > 0:
             step: Step = partial(sampling.by_count, ticks=int(ticks))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from btcore.feeds.reading.columns.names import role_of
 from btcore.feeds.reading.layouts import simplify
-from btcore.feeds.reading.names import role_of
 from btcore.feeds.reading.numbers import MISSING
 
 _MONTH_OR_DAY = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"

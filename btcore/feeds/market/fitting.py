@@ -7,9 +7,9 @@ import numpy as np
 
 from btcore.arrays import Floats
 from btcore.errors import FeedError
-from btcore.feeds import regimes
 from btcore.feeds.feed import Feed
-from btcore.feeds.hidden_chain import Chain
+from btcore.feeds.regimes import SwitchingLevels, climbing
+from btcore.feeds.regimes.hidden_chain import Chain
 from btcore.feeds.stretches import within
 
 _PULLS = 1e-9, 0.999  # The market has no step that moves away from theta, or past it.
@@ -41,7 +41,7 @@ class _Guess(NamedTuple):
         columns = np.broadcast_arrays(self.pull * self.theta, -self.pull, self.noise * self.shrink)
         intercept, slope, variance = (column.flatten() for column in columns)
         transition = np.kron(np.kron(*self.transitions[:2]), self.transitions[2]).astype(float)
-        return Chain(intercept, slope, variance, transition, regimes.steady_state(transition))
+        return Chain(intercept, slope, variance, transition, climbing.steady_state(transition))
 
     def improved(self, jumps: Floats, sums: Floats, span: tuple[float, float]) -> "_Guess":
         """Each parameter in turn by weighted least squares, with the others held.
@@ -60,14 +60,14 @@ class _Guess(NamedTuple):
         gaps, closing = theta**2 * n - 2 * theta * x + xx, theta * y - xy
         pull = ratio(weight * closing, weight * gaps, 0, 2).clip(*_PULLS)
         errors = (yy - 2 * pull * closing + pull**2 * gaps) / self._replace(pull=pull).shrink
-        least = max(regimes.LEAST_VARIANCE_SHARE * errors.sum() / n.sum(), 1e-18)
+        least = max(climbing.LEAST_VARIANCE_SHARE * errors.sum() / n.sum(), 1e-18)
         jumps = jumps.reshape(shape * 2)
         return _Guess(
             theta,
             pull,
             ratio(errors, n, 0, 1).clip(min=least),
             [
-                regimes.chances_from(np.einsum(f"abcdef->{own}", jumps))
+                climbing.chances_from(np.einsum(f"abcdef->{own}", jumps))
                 for own in ("ad", "be", "cf")
             ],
         )
@@ -75,9 +75,9 @@ class _Guess(NamedTuple):
 
 def estimate(feed: Feed, theta: int, kappa: int, sigma: int, dt: float) -> dict[str, Any]:
     """The arguments of the `RegimeOU` that makes the feed's steps most likely."""
-    prices, edges = regimes.observed(feed)
+    prices, edges = climbing.observed(feed)
     before = within(edges, 1) - 1
-    regimes.check_levels({"theta": theta, "kappa": kappa, "sigma": sigma}, prices[before])
+    climbing.check_levels({"theta": theta, "kappa": kappa, "sigma": sigma}, prices[before])
     centre, unit = prices[before].mean(), prices[before].std()
     x, y = (prices[before] - centre) / unit, np.diff(prices)[before] / unit
     if not y.any():
@@ -85,16 +85,16 @@ def estimate(feed: Feed, theta: int, kappa: int, sigma: int, dt: float) -> dict[
 
     steps = np.unique(edges - np.arange(len(edges)))
     improve = partial(_Guess.improved, span=(x.min(), x.max()))
-    climb = partial(regimes.climb, x, y, steps, chain_of=_Guess.chain, improve=improve)
+    climb = partial(climbing.climb, x, y, steps, chain_of=_Guess.chain, improve=improve)
     # Regimes last for many steps, so the price's own clusters are where theta starts. Its jumps
     # make the price as a whole seem slower than it is, so faster speeds are tried too.
-    levels = np.reshape(regimes.SwitchingLevels.fit(feed, theta).levels, (-1, 1, 1))
+    levels = np.reshape(SwitchingLevels.fit(feed, theta).levels, (-1, 1, 1))
     guesses = [
         _Guess(
             (levels - centre) / unit,
             _around(pull, kappa).clip(*_PULLS)[None, :, None],
             _around(y @ y / len(y), sigma)[None, None, :],
-            [regimes.sticky(count, pull) for count in (theta, kappa, sigma)],
+            [climbing.sticky(count, pull) for count in (theta, kappa, sigma)],
         )
         for pull in np.geomspace(np.clip(-x @ y / len(x), 1 / len(x), 0.5), 0.5, 4)
     ]

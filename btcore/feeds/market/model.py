@@ -1,4 +1,4 @@
-"""The simulated market: an Ornstein-Uhlenbeck price whose parameters switch between regimes.
+"""The definition of a market, and what users do with one.
 
 The model is that of Macrì, Jaimungal and Lillo, "Deep reinforcement learning for optimal trading
 with partial information".
@@ -11,89 +11,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from btcore.arrays import Floats
-from btcore.engine.series import Kind, Series
 from btcore.errors import BtcoreError, FeedError, SettingError, suggest
 from btcore.feeds.feed import Feed
-from btcore.feeds.market_checks import MAX_LEVELS as MAX_LEVELS
-from btcore.feeds.market_checks import (
+from btcore.feeds.market.chains import Chains, Regimes
+from btcore.feeds.market.checks import (
     Matrix,
     checked_levels,
     checked_number,
-    checked_numbers,
     checked_rates,
 )
-from btcore.feeds.paths import fill_paths
-from btcore.files import atomic_path
-from btcore.settings import whole_number
+from btcore.feeds.market.simulation import Paths, Simulation, first_prices, replay_generator
+from btcore.files import write_file
 
 PRESETS = ("theta", "theta-kappa", "theta-kappa-sigma")
 PRESET_FOLDER = Path(__file__).with_name("presets")
 FORMAT_VERSION = 1
-MAX_PRICES = 500_000_000
+_PARAMETERS = "theta", "kappa", "sigma"
 _MAX_FILE_BYTES = 100_000_000
-
-
-class Regimes(NamedTuple):
-    """Each combination of levels, with sigma varying fastest and theta slowest.
-
-    In regime r the next price is normal, with mean `theta[r] + (price - theta[r]) * decay[r]` and
-    standard deviation `deviation[r]`. The regime then becomes j with chance `transition[r, j]`.
-    """
-
-    theta: Floats
-    decay: Floats
-    deviation: Floats
-    transition: Floats
-
-
-@dataclass(frozen=True)
-class Paths:
-    """Prices with the truth behind them. Every array has the shape (episodes, steps + 1).
-
-    Attributes:
-        regimes: The index into `market.regimes` under which each price moves to the next.
-    """
-
-    market: "RegimeOU"
-    prices: Floats
-    regimes: NDArray[np.int32]
-
-    @property
-    def theta_level(self) -> NDArray[np.int32]:
-        """The index into `market.theta` under which each price moves to the next."""
-        return self.regimes // (len(self.market.kappa) * len(self.market.sigma))
-
-
-@dataclass(frozen=True)
-class Simulation:
-    """All that is needed to draw a simulated feed again."""
-
-    market: "RegimeOU"
-    seed: int
-    episodes: int
-    steps: int
-
-    def paths(self) -> Paths:
-        """The feed's prices with their hidden regimes, which the feed itself never holds."""
-        return self.market.draw(self.episodes, self.steps, _generator(self.seed, 0))
-
-    def feed(self, **columns: Floats) -> Feed:
-        """The feed that holds these columns, each of the shape (episodes, steps + 1)."""
-        rows = {name: column.reshape(-1) for name, column in columns.items()}
-        for column in rows.values():
-            column.flags.writeable = False
-        return Feed(
-            series=(Series("simulated", Kind.PRICES, rows),),
-            episode_edges=np.arange(self.episodes + 1, dtype=np.int64) * (self.steps + 1),
-            source={"simulate": vars(self) | {"market": self.market.to_dict()}},
-            simulation=self,
-        )
 
 
 @dataclass(frozen=True, init=False)
@@ -172,6 +111,14 @@ class RegimeOU:
         return cls.load(PRESET_FOLDER / f"{name}.toml")
 
     @classmethod
+    def of(cls, given: "RegimeOU | str | os.PathLike[str]") -> "RegimeOU":
+        """A market as it is, the one in a .toml file, or the preset of that name."""
+        if isinstance(given, RegimeOU):
+            return given
+        name = os.fspath(given) if isinstance(given, os.PathLike) else str(given)
+        return cls.load(name) if name.lower().endswith(".toml") else cls.preset(name)
+
+    @classmethod
     def fit(
         cls, feed: Feed, *, theta: int = 2, kappa: int = 1, sigma: int = 1, dt: float = 1.0
     ) -> "RegimeOU":
@@ -181,7 +128,7 @@ class RegimeOU:
             theta: How many levels theta has, and likewise `kappa` and `sigma`.
             dt: The time between two ticks, in the unit that kappa, sigma and the rates are to have.
         """
-        from btcore.feeds.market_fit import estimate
+        from btcore.feeds.market.fitting import estimate
 
         step = cls(0, 0, 0, dt=dt).dt  # Checked before the work.
         return cls(**estimate(feed, theta, kappa, sigma, step), name="fitted")
@@ -205,12 +152,7 @@ class RegimeOU:
         """Write the TOML file that `load` reads."""
         import tomli_w
 
-        file = Path(path)
-        if file.exists() and not overwrite:
-            raise SettingError(f"{file} exists. Choose another path, or pass overwrite=True.")
-        with atomic_path(file) as scratch:
-            scratch.write_text(tomli_w.dumps(self.to_dict()), "utf-8")
-        return file
+        return write_file(path, tomli_w.dumps(self.to_dict()).encode(), overwrite=overwrite)
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "RegimeOU":
@@ -226,7 +168,7 @@ class RegimeOU:
         for key in arguments:
             if key not in known:
                 raise SettingError(f"A market has no setting {key!r}. {suggest(str(key), known)}")
-        if missing := [key for key in ("theta", "kappa", "sigma") if key not in arguments]:
+        if missing := [key for key in _PARAMETERS if key not in arguments]:
             raise SettingError(f"The market lacks {missing[0]}. Give a number or a list of levels.")
         return cls(**arguments)
 
@@ -234,7 +176,8 @@ class RegimeOU:
         """The definition as JSON values, with a format version."""
         values: dict[str, Any] = {"version": FORMAT_VERSION, "name": self.name}
         values |= {"dt": self.dt, "start": self.start}
-        for name, (levels, rates) in self._chains.items():
+        for name in _PARAMETERS:
+            levels, rates = getattr(self, name), getattr(self, f"{name}_rates")
             values[name] = list(levels) if len(levels) > 1 else levels[0]
             distinct = np.unique(np.array(rates)[~np.eye(len(levels), dtype=bool)]).tolist()
             if distinct:
@@ -249,19 +192,15 @@ class RegimeOU:
     @property
     def regimes(self) -> Regimes:
         """The market as one Markov chain over all combinations of levels."""
-        decay, deviation = self._step
-        columns = np.broadcast_arrays(np.reshape(self.theta, (-1, 1, 1)), decay[:, None], deviation)
-        theta, decay, deviation = (column.flatten() for column in columns)
-        means, speeds, noises = self._transitions
-        return Regimes(theta, decay, deviation, np.kron(np.kron(means, speeds), noises))
+        return self._chains.combined()
 
     def simulate(self, *, episodes: int = 500, steps: int = 2_000, seed: int = 0) -> Feed:
         """A feed of `episodes` paths with `steps + 1` prices each, at most `MAX_PRICES` in all.
 
         An episode's path is the same however many episodes are asked for.
         """
-        prices = self._starts(episodes, steps, self.start)
-        self._fill(_generator(seed, 0), prices, np.empty((0, 0), np.int32))
+        prices = first_prices(episodes, steps, self.start)
+        self._chains.fill(replay_generator(seed), prices, np.empty((0, 0), np.int32))
         return Simulation(self, int(seed), int(episodes), int(steps)).feed(price=prices)
 
     def draw(
@@ -273,76 +212,11 @@ class RegimeOU:
             rng: Take it from `training_generator`, to be sure of paths that no test replays.
             start: The first price, or one for each episode. By default the market's own.
         """
-        prices = self._starts(episodes, steps, self.start if start is None else start)
+        prices = first_prices(episodes, steps, self.start if start is None else start)
         regimes = np.empty(prices.shape, np.int32)
-        self._fill(rng, prices, regimes)
+        self._chains.fill(rng, prices, regimes)
         return Paths(self, prices, regimes)
 
-    @property
-    def _chains(self) -> dict[str, tuple[tuple[float, ...], Matrix]]:
-        return {
-            "theta": (self.theta, self.theta_rates),
-            "kappa": (self.kappa, self.kappa_rates),
-            "sigma": (self.sigma, self.sigma_rates),
-        }
-
     @cached_property
-    def _step(self) -> tuple[Floats, Floats]:
-        """The decay of one step for each kappa, and its deviation for each kappa and sigma."""
-        pull = np.array(self.kappa) * self.dt
-        shrink = np.divide(-np.expm1(-2 * pull), 2 * pull, out=np.ones_like(pull), where=pull > 0)
-        return np.exp(-pull), np.outer(np.sqrt(shrink * self.dt), self.sigma)
-
-    @cached_property
-    def _transitions(self) -> list[Floats]:
-        return [_transition(name, rates, self.dt) for name, (_, rates) in self._chains.items()]
-
-    @staticmethod
-    def _starts(episodes: int, steps: int, start: ArrayLike) -> Floats:
-        shape = whole_number("episodes", episodes, 1), whole_number("steps", steps, 1) + 1
-        if (size := math.prod(shape)) > MAX_PRICES:
-            raise SettingError(
-                f"{episodes:,} episodes of {steps:,} steps are {size:,} prices, and the limit is "
-                f"{MAX_PRICES:,} (8 bytes each). Simulate fewer at a time, each batch with its "
-                "own seed."
-            )
-        first = checked_numbers("start", start)
-        if first.shape not in ((), (episodes,)):
-            raise SettingError(f"start has the shape {first.shape}: give one price per episode.")
-        prices = np.empty(shape)
-        prices[:, 0] = first
-        return prices
-
-    def _fill(self, rng: np.random.Generator, prices: Floats, regimes: NDArray[np.int32]) -> None:
-        counts = np.array([len(matrix) for matrix in self._transitions], np.int64)
-        cumulative = np.ones((len(counts), counts.max(), counts.max()))
-        for chain, matrix in enumerate(self._transitions):
-            cumulative[chain, : len(matrix), : len(matrix)] = matrix.cumsum(axis=1)
-        fill_paths(rng, np.array(self.theta), *self._step, cumulative, counts, prices, regimes)
-
-
-def training_generator(seed: int, *stream: int) -> np.random.Generator:
-    """Random numbers that `simulate` uses under no seed. Each `stream` is independent."""
-    return _generator(seed, 1, *stream)
-
-
-def _generator(seed: int, *stream: int) -> np.random.Generator:
-    return np.random.default_rng(
-        np.random.SeedSequence(whole_number("seed", seed), spawn_key=stream)
-    )
-
-
-def _transition(name: str, rates: Matrix, dt: float) -> Floats:
-    if len(rates) == 1:
-        return np.ones((1, 1))
-    from scipy.linalg import expm
-
-    jumps = np.array(rates) * dt
-    if jumps.max() > 1e6:
-        raise SettingError(
-            f"{name}_rates and dt={dt:g} make {jumps.max():g} jumps in one step, and the limit is "
-            "a million. Give both in the same unit of time."
-        )
-    chances: Floats = expm(jumps - np.diag(jumps.sum(axis=1))).clip(min=0)
-    chances /= chances.sum(axis=1, keepdims=True)
-    return chances
+    def _chains(self) -> Chains:
+        return Chains(self)

@@ -7,13 +7,13 @@ import polars as pl
 
 from btcore.engine.series import Kind
 from btcore.errors import FeedError, suggest
-from btcore.feeds.reading import lookalikes, names, wide
-from btcore.feeds.reading.fields import KEYS, PRICE, Fields, fields_of, has_price, settle
+from btcore.feeds.reading.columns import lookalikes, names, wide
+from btcore.feeds.reading.columns.fields import KEYS, PRICE, Fields, fields_of, has_price, settle
 from btcore.feeds.reading.layouts import Layout, simplify
 from btcore.feeds.reading.numbers import is_numeric
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.tables import Table
-from btcore.feeds.reading.times import are_times_of_day, looks_like_times
+from btcore.feeds.reading.times.reader import are_times_of_day, looks_like_times
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ import polars as pl
 from btcore.arrays import Flags
 from btcore.errors import FeedError
 from btcore.feeds.notes import Notes
-from btcore.feeds.reading import names, sources
+from btcore.feeds.reading import sources
+from btcore.feeds.reading.columns import names
 from btcore.feeds.reading.layouts import simplify
 from btcore.feeds.reading.numbers import leniently
 from btcore.feeds.reading.sources import Source

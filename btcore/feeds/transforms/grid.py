@@ -11,8 +11,8 @@ from btcore.durations import DAY
 from btcore.engine.series import Kind, Series
 from btcore.errors import SettingError
 from btcore.feeds import clock, rows
-from btcore.feeds.buckets import Buckets, fill_buckets
 from btcore.feeds.notes import Notes
+from btcore.feeds.transforms.buckets import Buckets, fill_buckets
 
 if TYPE_CHECKING:
     from btcore.feeds.feed import Feed

@@ -7,12 +7,12 @@ import numpy as np
 
 from btcore.arrays import Floats
 from btcore.errors import FeedError
-from btcore.feeds.reading import names
-from btcore.feeds.reading.fields import KEYS, PRICE, Fields, fields_of, has_price
+from btcore.feeds.reading.columns import names
+from btcore.feeds.reading.columns.fields import KEYS, PRICE, Fields, fields_of, has_price
 from btcore.feeds.reading.numbers import is_numeric, leniently
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.tables import Table
-from btcore.feeds.reading.times import looks_like_times
+from btcore.feeds.reading.times.reader import looks_like_times
 
 _TICKER = re.compile(r"(?!DATE|TIME|LAST)[A-Z]{1,4}")
 _INITIALS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from btcore.errors import FeedError
-from btcore.feeds.reading.fields import Fields
+from btcore.feeds.reading.columns.fields import Fields
+from btcore.feeds.reading.columns.wide import sample_values
 from btcore.feeds.reading.numbers import leniently
 from btcore.feeds.reading.tables import Table
-from btcore.feeds.reading.wide import sample_values
 
 _ENOUGH_ROWS = 5
 _JUMP_BETWEEN_ASSETS = 20  # In ordinary moves.

@@ -13,8 +13,8 @@ import polars as pl
 
 from btcore.errors import FeedError
 from btcore.feeds.notes import Notes
+from btcore.feeds.reading.formats.preamble import outline
 from btcore.feeds.reading.options import Options
-from btcore.feeds.reading.preamble import outline
 from btcore.feeds.reading.tables import SAMPLE_ROWS, Cells, Table, Types
 
 MAX_LINE_BYTES = 2**24
@@ -171,7 +171,7 @@ class TextTable(Table):
     ) -> Cells:
         width = self._outline.width
         if self._large and not tidy:
-            from btcore.feeds.reading import plain
+            from btcore.feeds.reading.formats import plain
 
             if (numbers := plain.parse(block, self.separator, width, types)) is not None:
                 return Cells(self, numbers, first_row)

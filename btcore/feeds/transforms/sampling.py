@@ -10,8 +10,8 @@ from btcore.arrays import Flags, Floats, Ints
 from btcore.engine.kernels import kernel
 from btcore.engine.series import Kind
 from btcore.feeds import rows
-from btcore.feeds.buckets import fill_buckets
 from btcore.feeds.notes import Notes
+from btcore.feeds.transforms.buckets import fill_buckets
 
 if TYPE_CHECKING:
     from btcore.feeds.feed import Feed

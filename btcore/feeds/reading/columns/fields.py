@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from btcore.engine.series import Kind, depth_column
 from btcore.errors import FeedError
-from btcore.feeds.reading import names
+from btcore.feeds.reading.columns import names
 from btcore.feeds.reading.layouts import simplify
 from btcore.feeds.reading.tables import Table
 

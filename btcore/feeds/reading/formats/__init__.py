@@ -1,0 +1,1 @@
+"""Each way of storing a table, opened as a `Table` of raw cells."""

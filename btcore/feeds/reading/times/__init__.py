@@ -1,0 +1,1 @@
+"""Time columns, however they are written, as UTC nanoseconds."""
