@@ -6,9 +6,12 @@ Usage: contestant.py MODULE PRICES.npy REPEATS. With 0 repeats it runs once, for
 import gc
 import importlib
 import json
+import os
 import resource
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -19,9 +22,22 @@ def peak_bytes():
     )
 
 
+def report_times(contestant, prices):
+    """The first includes loading the plotting library."""
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(4):
+            kept = contestant.run(prices)[2]
+            start = time.perf_counter()
+            contestant.report(kept, Path(folder, f"{number}.html"))
+            seconds.append(time.perf_counter() - start)
+            del kept
+    return {"first_report": seconds[0], "report": float(np.median(seconds[1:]))}
+
+
 def main(module, path, repeats):
-    run = importlib.import_module(f"contestants.{module}").run
-    prices = np.load(path)
+    contestant = importlib.import_module(f"contestants.{module}")
+    run, prices = contestant.run, np.load(path)
     if not repeats:
         return {"pnl": float(run(prices)[0])}
     run(np.ascontiguousarray(prices[:2, :1_000]))  # Compiles.
@@ -40,6 +56,7 @@ def main(module, path, repeats):
         "seconds": float(np.median(seconds)),
         "bytes": (peaks[0] - before) / prices.size,
         "peak": peaks[0],
+        **(report_times(contestant, prices) if os.environ.get("REPORT") else {}),
     }
 
 

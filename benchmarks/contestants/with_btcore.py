@@ -1,5 +1,7 @@
 """The workload as a btcore user would write it."""
 
+import os
+
 from workloads import BOUND, COST, GAIN, WINDOW
 
 import btcore as bt
@@ -18,12 +20,17 @@ class RoundedZScore(bt.Strategy):
             ctx.target(round(-self.gain * self.stats.zscore))
 
 
-def run(prices, **options):
+def run(prices):
     result = bt.backtest(
         RoundedZScore(),
         bt.feeds.from_prices(prices),
         costs=bt.Costs(per_unit=COST),
         bounds=(-BOUND, BOUND),
-        **{"threads": 1, **options},
+        threads=int(os.environ.get("THREADS", 1)),
+        compiled=os.environ.get("COMPILED") != "0",
     )
     return result.metrics["total_pnl"], result.metrics["fills"], result
+
+
+def report(result, path):
+    result.report(path)

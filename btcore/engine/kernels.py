@@ -23,12 +23,11 @@ def _digest(folder: Path) -> str:
 
 
 class _FolderCache(FunctionCache):
-    """Numba watches a kernel's own file only, and would miss an edit to a helper beside it."""
+    """Numba watches a kernel's own file only, and would miss an edit to what it uses."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         folder = Path(inspect.getfile(self._py_func)).parent
-        folder = _ENGINE if folder.is_relative_to(_ENGINE) else folder
-        return super()._index_key(signature, codegen), _digest(folder)
+        return super()._index_key(signature, codegen), _digest(folder), _digest(_ENGINE)
 
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
@@ -44,7 +43,7 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first call, release the GIL, and cache until a source in its folder changes."""
+    """Compile on first call, release the GIL, and cache until its folder or the engine changes."""
     return kernel_with()(function)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from btcore.engine import records
 from btcore.engine.access import account_of, book_of, next_row
 from btcore.engine.costs import fee, unit_fee
-from btcore.engine.kernels import inlined, routine
+from btcore.engine.kernels import inlined, kernel, routine
 from btcore.engine.pointers import reader
 
 inlined(fee)
@@ -21,6 +21,13 @@ def fee_on(book: Any, quantity: float, price: float, flags: int) -> float:
         return unit_fee(quantity, rates.per_unit)
     per_order = 0.0 if flags & records.LATER_PART else rates.per_order
     return fee(quantity, quantity * book.multiplier * price, rates.per_unit, rates.bps, per_order)
+
+
+@kernel
+def write_fees(fills: Any, books: Any, fees: Any) -> None:
+    """The fees of logged fills, which the log leaves out."""
+    for index, fill in enumerate(fills):
+        fees[index] = fee_on(books[fill.asset], fill.quantity, fill.price, fill.flags)
 
 
 @inlined

@@ -63,14 +63,26 @@ class History:
         """Each episode's first row at or after this tick of it, or else its end."""
         return np.minimum(self.rows_of(self._starts + tick), self.edges[1:])
 
+    def places_of(self, feed_ticks: Ints) -> tuple[Ints, Ints]:
+        """The episode of each of these ticks, and its number within that episode."""
+        if len(self._starts) == 1 and not self._starts[0]:
+            return np.zeros(len(feed_ticks), np.int64), feed_ticks
+        episodes = self._starts.searchsorted(feed_ticks, "right") - 1
+        return episodes, feed_ticks - self._starts[episodes]
+
     @property
     def episode(self) -> Ints:
-        return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
+        if len(self._starts) == 1:  # Zeros take no memory until they are written to.
+            return np.zeros(len(self.pnl), np.int64)
+        return np.repeat(np.arange(len(self._starts)), np.diff(self.edges))
 
     @property
     def tick(self) -> Ints:
         """Each row's tick within its episode."""
-        return self.feed_ticks - np.repeat(self._starts, np.diff(self.edges))
+        if not self._starts.any():
+            return self.feed_ticks
+        starts = np.repeat(self._starts, np.diff(self.edges))
+        return np.subtract(self.feed_ticks, starts, out=starts)
 
     @property
     def reward(self) -> Floats:
@@ -159,9 +171,8 @@ class Sampled(History):
     def __init__(self, recording: Recording, interval: Interval, like: Feed) -> None:
         super().__init__(recording)
         samples = joined(recording.samples, records.SAMPLE).reshape(-1, like.assets)
-        ticks = samples["tick"][:, 0]
-        episode = np.searchsorted(self._starts, ticks, side="right") - 1
-        place = samples["time"][:, 0] - 1 if interval.by_time else ticks - self._starts[episode]
+        episode, ticks = self.places_of(samples["tick"][:, 0])
+        place = samples["time"][:, 0] - 1 if interval.by_time else ticks
         # The end of a chunk is sampled too, in case its interval ends there.
         last = np.append((np.diff(place // interval.length) != 0) | (np.diff(episode) != 0), True)
         self._samples, self._has_clock = samples[last], like.time is not None
@@ -185,11 +196,11 @@ class Sampled(History):
 
 @kernel
 def hold_between_fills(rows: Ints, held: Floats, edges: Ints, positions: Floats) -> None:
-    fill = 0
+    """In two passes, since a branch on whether a row has a fill would often be mispredicted."""
+    positions[:] = np.nan
+    for fill in range(len(rows)):
+        positions[rows[fill]] = held[fill]
     for episode in range(len(edges) - 1):
-        position = 0.0
-        for row in range(edges[episode], edges[episode + 1]):
-            while fill < len(rows) and rows[fill] == row:
-                position = held[fill]
-                fill += 1
-            positions[row] = position
+        position, own = 0.0, positions[edges[episode] : edges[episode + 1]]
+        for row in range(len(own)):
+            own[row] = position = position if np.isnan(own[row]) else own[row]

@@ -1,13 +1,10 @@
 """Round trips: from flat to flat in one asset, at average cost."""
 
-from typing import Any
-
 import numpy as np
 
 from btcore.arrays import Floats, Ints, Records
-from btcore.engine.costs import fee
 from btcore.engine.kernels import kernel
-from btcore.engine.records import LATER_PART, MAKER
+from btcore.engine.ledger import write_fees
 from btcore.results.history import EveryTick
 
 TRADE = np.dtype(
@@ -21,20 +18,9 @@ STILL_OPEN = -1
 
 
 def fill_fees(log: Records, books: Records) -> Floats:
-    def by_fill(values: Floats) -> Any:
-        return values[0] if (values == values[0]).all() else values[log["asset"]]
-
-    def rate(name: str) -> Any:
-        taker, maker = (books[0][role][name] for role in ("taker", "maker"))
-        if (taker == maker).all():
-            return by_fill(taker)
-        return np.where(log["flags"] & MAKER, by_fill(maker), by_fill(taker))
-
-    notional = log["quantity"] * by_fill(books[0]["multiplier"]) * log["price"]
-    per_order = rate("per_order")
-    if np.any(per_order):
-        per_order = np.where(log["flags"] & LATER_PART, 0.0, per_order)
-    return np.asarray(fee(log["quantity"], notional, rate("per_unit"), rate("bps"), per_order))
+    fees = np.empty(len(log))
+    write_fees(log, books[0], fees)
+    return fees
 
 
 def matched(history: EveryTick, books: Records) -> Records:
