@@ -150,7 +150,7 @@ def test_saving_replaces_another_file_only_when_told_to(tmp_path):
         other.save(path)
     assert bt.strategies.load(path).kind == "band"
     assert bt.strategies.load(other.save(path, overwrite=True)).kind == "hid-ddpg"
-    with pytest.raises(bt.BtcoreError, match="cannot write"):
+    with pytest.raises(bt.BtcoreError, match="Cannot write"):
         band.save(path / "below-a-file")
 
 
@@ -209,6 +209,12 @@ def test_other_terms_are_followed_and_stated():
     assert result.history.position(0) == pytest.approx(positions(agent) / 5, abs=1e-4)
     assert not result.metrics["orders_cut"]
     assert (positions(agent, bounds=(None, None)) == positions(agent)).all()
+
+
+@pytest.mark.parametrize("kind", ["band", "prob-ddpg"])
+def test_latency_delays_an_agents_positions_and_changes_none_of_its_decisions(kind):
+    agent, feed = bt.strategies.load(f"{kind}/theta"), bt.feeds.from_prices(PRICES[0])
+    assert positions(agent, feed, latency=3)[3:] == pytest.approx(positions(agent, feed)[:-3])
 
 
 def test_the_band_widens_with_the_cost_in_whatever_form_it_comes():

@@ -130,10 +130,14 @@ def crash():
     return paths
 
 
-@pytest.mark.parametrize("inner", [BuyAndHold(), UCRP(every=7), bt.strategies.ZScore(window=5)])
-def test_the_guard_is_flat_for_its_pause_and_else_changes_nothing(inner):
+@pytest.mark.parametrize(
+    ("inner", "compiled"),
+    [(BuyAndHold(), False), (UCRP(every=7), True), (bt.strategies.ZScore(window=5), False)],
+)
+def test_the_guard_is_flat_for_its_pause_and_else_changes_nothing(inner, compiled):
     guard = TurbulenceGuard(strategy=inner, window=20, pause=2)
-    plain, guarded = (bt.backtest(each, table(crash()), cash=1e4) for each in (inner, guard))
+    terms = {"cash": 1e4, "compiled": compiled}
+    plain, guarded = (bt.backtest(each, table(crash()), **terms) for each in (inner, guard))
     assert np.flatnonzero(~held(guarded).any(axis=1))[-3:].tolist() == [30, 31, 32]
     assert held(guarded)[:30] == approx(held(plain)[:30])
     assert any("turbulent" in note and "(times: 3)" in note for note in guarded.notes)
@@ -209,3 +213,10 @@ def test_the_guard_allows_for_orders_that_are_on_their_way(target):
     guard = TurbulenceGuard(strategy=inner, window=20, pause=9)
     result = bt.backtest(guard, prices(*crash()[:, 0]), latency=3, compiled=False)
     assert result.history.position(0)[31:].tolist() == [2, target, *[0] * 7]
+
+
+def test_a_spread_says_when_an_order_is_too_small_for_its_legs_lots():
+    spread = bt.strategies.Spread(strategy=orders(0.4, 1.2), weights=[1, -2])
+    result = bt.backtest(spread, table(walks(3, 2)), lot=1, compiled=False)
+    assert held(result).tolist() == [[0, 0], [1, -2], [1, -2]]
+    assert "too small for whole lots. (times: 1)" in " ".join(result.notes)

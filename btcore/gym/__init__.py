@@ -3,14 +3,12 @@
 Importing this package registers the environment "btcore/Trading-v0".
 """
 
-from importlib.util import find_spec
-
 import lazy_loader
 
-if find_spec("gymnasium") is None:
-    raise ImportError("btcore.gym needs Gymnasium. Install btcore with its extra: 'btcore[gym]'.")
+from btcore.errors import needs_extra
 
-import gymnasium
+with needs_extra("gym", "An environment"):
+    import gymnasium
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

@@ -52,7 +52,7 @@ class Policy(Strategy):
         self.name = name or getattr(policy, "__name__", type(policy).__name__)
         if is_baselines(policy):
             _refuse_other_spaces(policy, fleet)
-            normaliser = normaliser or getattr(policy, "get_vec_normalize_env", lambda: None)()
+            normaliser = normaliser or _normaliser_of(policy)
         self.scaling = _scaling(normaliser, len(fleet.observation_space.low))
         self.chooser = _chooser(policy, fleet)
         self.converted = isinstance(self.chooser, NetworkChooser)
@@ -139,6 +139,18 @@ def _refuse_other_spaces(model: Any, fleet: Fleet) -> None:
             f"The model takes observations of shape {shapes[0]} and acts in {model.action_space}, "
             f"but the environment has {shapes[1]} and {fleet.action_space}. Give its own."
         )
+
+
+def _normaliser_of(model: Any) -> Any:
+    normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
+    # PPO and A2C keep a raw observation only under VecNormalize. The others always keep one.
+    kept = hasattr(model, "rollout_buffer") and getattr(model, "_last_original_obs", None)
+    if normaliser is None and isinstance(kept, np.ndarray):
+        raise SettingError(
+            "The model was trained under VecNormalize, whose statistics its file does not hold. "
+            "Give env=VecNormalize.load(...)."
+        )
+    return normaliser
 
 
 def _scaling(normaliser: Any, size: int) -> Any:

@@ -39,7 +39,7 @@ class TradingEnv(gymnasium.Env[Singles, Any]):
 
     Args:
         source: A market, the name of a preset, a market's TOML file, or a feed in memory.
-        options: `observation`, `action`, `reward`, `steps`, and the settings of `backtest`.
+        options: `observation`, `action`, `reward`, `steps`, `compiled`, and a run's settings.
     """
 
     def __init__(
@@ -49,12 +49,12 @@ class TradingEnv(gymnasium.Env[Singles, Any]):
         self._again = partial(type(self), source, **options)
         fleet = self.fleet = Fleet(source, 1, **options)
         self.observation_space, self.action_space = fleet.observation_space, fleet.action_space
-        self._step, self._address = fleet.step, fleet.address
-        self._action, self._observation = fleet.actions[0], fleet.observations[0]
-        self._shape, self._positions = self._action.shape, fleet.positions[0]
+        self._step, rows = fleet.step, fleet.rows
+        self._action, self._observation = rows.actions[0], rows.observations[0]
+        self._shape, self._positions = self._action.shape, rows.positions[0]
         self._numbers = {int, float, np.int64} if self._shape == (1,) else set()
         # These give and take plain Python numbers, in a fraction of the time that NumPy needs.
-        self._stage, self._reward, self._pnl = fleet.stages.data, fleet.rewards.data, fleet.pnl.data
+        self._stage, self._reward, self._pnl = rows.stages.data, rows.rewards.data, rows.pnl.data
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -75,7 +75,7 @@ class TradingEnv(gymnasium.Env[Singles, Any]):
         else:
             self._action[...] = flat_actions(action, self._shape, self.action_space)
         try:
-            self._step(self._address)
+            self._step()
         except Exception as error:
             raise self.fleet.failure(error) from error
         stage, info = self._stage[0], {"pnl": self._pnl[0], "position": self._positions.copy()}

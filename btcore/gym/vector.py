@@ -53,7 +53,7 @@ class VectorTradingEnv(VectorEnv[Singles, Any, Any]):
         self.single_action_space = fleet.action_space
         self.observation_space = batch_space(fleet.observation_space, self.num_envs)
         self.action_space = batch_space(fleet.action_space, self.num_envs)
-        self._all = np.ones(self.num_envs, np.bool_)
+        self._rows, self._all = fleet.rows, np.ones(self.num_envs, np.bool_)
         self._ended, self._usable = 0, False
 
     def reset(
@@ -70,25 +70,25 @@ class VectorTradingEnv(VectorEnv[Singles, Any, Any]):
             raise ResetNeededError
         self.fleet.renew(np.flatnonzero(mask), self.np_random, options)
         self._start()
-        return self.fleet.observations.copy(), self._info(self._all)
+        return self._rows.observations.copy(), self._info(self._all)
 
     def step(self, actions: Any) -> tuple[Singles, Any, Any, Any, dict[str, Any]]:
-        fleet = self.fleet
+        fleet, rows = self.fleet, self._rows
         if not self._usable or (self._ended and self._mode == AutoresetMode.DISABLED):
             raise ResetNeededError
-        shape = fleet.actions.shape
+        shape = rows.actions.shape
         fits = getattr(actions, "shape", None) == shape
-        fleet.actions[...] = actions if fits else flat_actions(actions, shape, self.action_space)
+        rows.actions[...] = actions if fits else flat_actions(actions, shape, self.action_space)
         if self._ended:
-            fleet.renew(np.flatnonzero(fleet.stages), self.np_random)
+            fleet.renew(np.flatnonzero(rows.stages), self.np_random)
         try:
-            self._ended = fleet.step(fleet.address)
+            self._ended = fleet.step()
         except Exception as error:
             self._usable = False
             raise fleet.failure(error) from error
-        outcome = fleet.rewards.copy(), fleet.stages == RUINED, fleet.stages == TRUNCATED
+        outcome = rows.rewards.copy(), rows.stages == RUINED, rows.stages == TRUNCATED
         final = self._replace() if self._ended and self._mode == AutoresetMode.SAME_STEP else {}
-        return fleet.observations.copy(), *outcome, self._info(self._all) | final
+        return rows.observations.copy(), *outcome, self._info(self._all) | final
 
     def _start(self) -> None:
         self._usable = False
@@ -96,16 +96,16 @@ class VectorTradingEnv(VectorEnv[Singles, Any, Any]):
 
     def _replace(self) -> dict[str, Any]:
         """Start new episodes at once, and return the entries of `info` that tell of the old."""
-        ended, last = self.fleet.stages != 0, np.full(self.num_envs, None, object)
-        for row in (rows := np.flatnonzero(ended)):
-            last[row] = self.fleet.observations[row].copy()
+        ended, last = self._rows.stages != 0, np.full(self.num_envs, None, object)
+        for row in (which := np.flatnonzero(ended)):
+            last[row] = self._rows.observations[row].copy()
         final = {"final_obs": last, "final_info": self._info(ended)}
-        self.fleet.renew(rows, self.np_random)
+        self.fleet.renew(which, self.np_random)
         self._start()
         return final | {f"_{name}": ended.copy() for name in final}
 
     def _info(self, mask: Any) -> dict[str, Any]:
-        pnl, positions = self.fleet.pnl.copy(), self.fleet.positions.copy()
+        pnl, positions = self._rows.pnl.copy(), self._rows.positions.copy()
         return {"pnl": pnl, "_pnl": mask.copy(), "position": positions, "_position": mask.copy()}
 
     def episode(self, index: int) -> Feed:

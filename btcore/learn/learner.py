@@ -1,150 +1,63 @@
-"""One iteration of learning: for the GRU, for the band, and for DDPG's critic and actor."""
+"""What every kind of agent has while it learns."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from btcore.feeds.market import training_generator
-from btcore.learn.batches import Batch, Problem
-from btcore.learn.networks import Networks
-from btcore.learn.sources import EXPLORATION, WEIGHTS
-
+Networks = TypeVar("Networks", bound=nn.Module)
+Weights = dict[str, Tensor]
 Losses = dict[str, Tensor]
 
 
-def bellman_target(
-    reward: Tensor, next_value: Tensor, gamma: float, ruined: Tensor | None = None
-) -> Tensor:
-    """The end of a path only truncates it, so its next value counts. After ruin there is none."""
-    if reward.shape != next_value.shape:
-        raise ValueError(f"Rewards {reward.shape} would broadcast with values {next_value.shape}.")
-    return reward + gamma * (next_value if ruined is None else next_value * ~ruined)
+class Learner(Generic[Networks]):
+    """All that changes in training, which is what a checkpoint holds.
 
+    Attributes:
+        carried: Whatever one iteration leaves for the next, other than weights.
+    """
 
-class Learner:
-    """The networks, their optimisers, and the GRU's state on the paths being read."""
-
-    def __init__(self, problem: Problem, levels: int) -> None:
-        self.problem, self.settings = problem, problem.settings
+    def __init__(self, make_networks: Callable[[], Networks], seed: int, device: str) -> None:
         with torch.random.fork_rng(devices=[]):
-            seed = training_generator(problem.seed, WEIGHTS).integers(2**63)
-            torch.default_generator.manual_seed(int(seed))
-            self.networks = Networks(problem.kind, self.settings, levels).to(self.settings.device)
-        networks = self.networks
-        self.optimisers = {"encoder": self._optimiser([networks.gru, networks.head])}
-        if problem.kind != "band":
-            self.optimisers["critic"] = self._optimiser([networks.critic])
-            self.optimisers["actor"] = self._optimiser([networks.actor])
+            torch.default_generator.manual_seed(seed)
+            self.networks, self.device = make_networks().to(device), device
+        self.optimisers: dict[str, torch.optim.Optimizer] = {}
         self.carried: Tensor | None = None
+
+    def optimise(self, name: str, modules: Iterable[nn.Module], rate: float, decay: float) -> None:
+        parameters = [parameter for module in modules for parameter in module.parameters()]
+        self.optimisers[name] = torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
 
     def decay_rates(self, progress: float) -> None:
         """Follow half a cosine from the full learning rates down to zero."""
-        settings = self.settings
-        for name, optimiser in self.optimisers.items():
-            own = name == "encoder" and self.problem.kind != "band"
-            rate = settings.encoder_learning_rate if own else settings.learning_rate
+        for optimiser in self.optimisers.values():
+            rate = optimiser.defaults["lr"]
             optimiser.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * progress)) / 2
 
-    def learn_encoder(self, batch: Batch, iteration: int) -> Losses:
-        hidden = self._read(batch, self.settings.unroll)
-        return self._descend("encoder", self.networks.prediction_loss(hidden, batch))
-
-    def learn_band(self, batch: Batch, iteration: int) -> Losses:
-        """Regress h on this step's gain plus the next h, clipped to the cost of trading there."""
-        steps = self.settings.unroll
-        edge = self.networks.summarise(self._read(batch)).squeeze(-1)
-        cost = batch.costs[-steps:]
-        later = edge.detach()[-steps:].clamp(-cost, cost)
-        target = bellman_target(batch.gains, later, self.settings.gamma)
-        return self._descend("encoder", functional.mse_loss(edge[:steps], target))
-
-    def learn_ddpg(self, batch: Batch, iteration: int) -> Losses:
-        settings, steps = self.settings, self.settings.unroll
-        losses: Losses = {}
-        hidden = None
-        if self.problem.kind == "hid-ddpg":
-            hidden = self._read(batch, steps)
-            losses = self._descend("encoder", self.networks.prediction_loss(hidden, batch))
-        with torch.no_grad():
-            if hidden is None or settings.window:
-                hidden = self._read(batch)
-            states = torch.cat([batch.prices[..., None], self.networks.summarise(hidden)], -1)
-        rng = training_generator(self.problem.seed, EXPLORATION, iteration)
-        now, later = slice(None, steps), slice(-steps, None)
-        columns = states[now], states[later], batch.costs[now], batch.costs[later], batch.gains
-        pieces = (column.flatten(0, 1).tensor_split(settings.minibatches) for column in columns)
-        for minibatch in zip(*pieces, strict=True):
-            losses |= self._update(rng, iteration, *minibatch)
-        return losses
-
-    def _update(
-        self,
-        rng: np.random.Generator,
-        iteration: int,
-        state: Tensor,
-        next_state: Tensor,
-        cost: Tensor,
-        next_cost: Tensor,
-        gain: Tensor,
-    ) -> Losses:
-        """DDPG's update. Trades move no price, so any position and action fit any step."""
-        networks, settings, problem = self.networks, self.settings, self.problem
-        if settings.scaling == "range":  # The study's rewards are in currency.
-            unit = problem.scaler.step * problem.terms.swing * problem.terms.multiplier / 2
-            gain, cost, next_cost = unit * gain, unit * cost, unit * next_cost
-        position = problem.tensor(rng.uniform(-1, 1, len(state)))
-        with torch.no_grad():
-            action = self._explore(rng, iteration, state, position)
-            reward = action * gain - cost * (action - position).abs()
-            next_action = networks.drive(next_state, action).tanh()
-            next_value = networks.value(networks.target, next_state, action, next_action, next_cost)
-            target = bellman_target(reward, next_value, settings.gamma)
-            if settings.critic == "structured":
-                target -= target.mean()
-
-        for _ in range(settings.critic_steps):
-            value = networks.value(networks.critic, state, position, action, cost)
-            losses = self._descend("critic", functional.mse_loss(value, target))
-
-        for _ in range(settings.actor_steps):
-            drive = networks.drive(state, position)
-            value = networks.value(networks.critic, state, position, drive.tanh(), cost)
-            penalty = settings.saturation_penalty * drive.square()
-            losses |= self._descend("actor", (penalty - value).mean())
-
-        with torch.no_grad():
-            copies = zip(networks.target.parameters(), networks.critic.parameters(), strict=True)
-            for slow, quick in copies:
-                slow.lerp_(quick, settings.target_step)
-        return losses
-
-    def _explore(
-        self, rng: np.random.Generator, iteration: int, state: Tensor, position: Tensor
-    ) -> Tensor:
-        if self.settings.exploration == "uniform":
-            # In opposite pairs, so that all which does not depend on the action cancels.
-            action = self.problem.tensor(rng.uniform(-1, 1, len(state)))
-            return torch.stack([action, -action])
-        scale = max(100 / (100 + iteration), self.settings.noise_floor)
-        noise = self.problem.tensor(rng.normal(0, scale, len(state)))
-        return (self.networks.drive(state, position).tanh() + noise).clamp(-1, 1)
-
-    def _read(self, batch: Batch, ticks: int | None = None) -> Tensor:
-        carried = None if batch.restarts else self.carried
-        hidden, self.carried = self.networks.read(batch.features, carried, ticks)
-        return hidden
-
-    def _descend(self, name: str, loss: Tensor) -> Losses:
+    def descend(self, name: str, loss: Tensor) -> Losses:
         optimiser = self.optimisers[name]
         optimiser.zero_grad()
         torch.autograd.backward(loss, inputs=optimiser.param_groups[0]["params"])
         optimiser.step()
         return {name: loss.detach()}
 
-    def _optimiser(self, modules: Iterable[nn.Module]) -> torch.optim.Optimizer:
-        parameters = [parameter for module in modules for parameter in module.parameters()]
-        return torch.optim.AdamW(parameters, weight_decay=self.settings.weight_decay, fused=True)
+    def weights(self) -> Weights:
+        state = self.networks.state_dict()
+        return {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Sums split over threads round differently, and these networks are too small to gain."""
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)

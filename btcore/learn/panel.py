@@ -6,10 +6,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from btcore.arrays import Floats
-from btcore.engine.series import Kind, Series
+from btcore.engine.series import Series
 from btcore.errors import FeedError
 from btcore.feeds.feed import Feed
 from btcore.feeds.rows import row_ticks
+from btcore.learn.fills import market_fills
 
 
 class Panel:
@@ -18,7 +19,8 @@ class Panel:
     Attributes:
         prices: With one more axis: the close and, if every asset has them, the high and the low.
         ready: Whether the asset has had a window of positive prices in this episode.
-        move: The return to the next tick, of which `gap` comes before an order can fill.
+        move: The return to the next tick.
+        gain: What a weight earns: from where its order fills to where the next tick's does.
         scale: The root mean square of the windows.
         starts: The ticks at which some asset is ready.
     """
@@ -32,25 +34,21 @@ class Panel:
         self.starts = np.flatnonzero(self.ready[:-1].any(axis=1))
         close = np.where(priced, close, 1.0)
 
-        def column(name: str, otherwise: Floats) -> Floats:
-            values = np.column_stack([_by_tick(each, name, feed.ticks) for each in feed.series])
-            return np.where(np.isnan(values), otherwise, values)
+        columns = [close]
+        if all({"high", "low"} <= each.columns.keys() for each in feed.series):
+            for name in ("high", "low"):
+                values = np.column_stack([_by_tick(each, name, feed.ticks) for each in feed.series])
+                columns.append(np.where(np.isnan(values), close, values))
+        self.prices = np.stack(columns, axis=2)
 
-        ranges = all({"high", "low"} <= each.columns.keys() for each in feed.series)
-        extremes = [column(name, close) for name in ("high", "low")] if ranges else []
-        self.prices = np.stack([close, *extremes], axis=2)
-        self.half_spread = (
-            np.nan_to_num(abs(column("ask", np.nan * close) - column("bid", np.nan * close)))
-            / close
-            / 2
-        )
-        kinds, following = np.array([each.kind for each in feed.series]), np.roll(close, -1, 0)
-        opening = np.where(
-            kinds == Kind.BARS, np.roll(column("open", np.roll(close, 1, 0)), -1, 0), close
-        )
-        opening = np.where(kinds == Kind.TRADES, following, opening)
         goes_on = priced & np.roll(priced & (tick != first), -1, 0)
-        self.move, self.gap = ((each / close - 1) * goes_on for each in (following, opening))
+        self.move = (np.roll(close, -1, 0) / close - 1) * goes_on
+        self.gain, self.half_spread = np.empty_like(close), np.empty_like(close)
+        for asset in range(feed.assets):
+            fills, own = market_fills(feed, asset), close[:, asset]
+            gain = np.roll(fills.prices, -1) / own - fills.prices / own
+            self.gain[:, asset] = np.nan_to_num(gain) * goes_on[:, asset]
+            self.half_spread[:, asset] = fills.half_spreads / own
         self.scale = float(np.sqrt(np.square(self.move).sum() / max(goes_on.sum(), 1) * window / 2))
         if not (len(self.starts) and 0 < self.scale < np.inf):
             raise FeedError(
@@ -66,7 +64,10 @@ class Panel:
         return relative
 
     def digest(self) -> str:
-        return hashlib.sha256(self.prices.tobytes() + self.gap.tobytes()).hexdigest()
+        digest = hashlib.sha256()
+        for values in (self.prices, self.gain, self.half_spread):
+            digest.update(values.data)
+        return digest.hexdigest()
 
 
 def _by_tick(series: Series, name: str, ticks: int) -> Floats:

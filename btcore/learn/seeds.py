@@ -10,8 +10,9 @@ from btcore.clusters.connection import connected
 from btcore.errors import BtcoreError, SettingError, TrainingError
 from btcore.feeds.feed import Feed
 from btcore.feeds.market import RegimeOU
+from btcore.learn.training import train
 from btcore.settings import whole_number
-from btcore.strategies.agents.agent import Agent
+from btcore.strategies import Trained
 
 _TORCH = threading.Lock()  # Its generator and its number of threads belong to the whole process.
 
@@ -24,10 +25,8 @@ class _Training:
     def __call__(self, source: RegimeOU | Feed, seed: int) -> tuple[Any, list[str]]:
         """The agent or why there is none, and the warnings, which a worker would keep to itself."""
         with _TORCH, warnings.catch_warnings(record=True, action="always") as caught:
-            from btcore.learn.training import train
-
             try:
-                agent = train(self.kind, source, seed=seed, **self.options)
+                agent = train(self.kind, source, seed=seed, progress=False, **self.options)
             except TrainingError as error:
                 return error, []
         return agent, [str(each.message) for each in caught or () if each.category is UserWarning]
@@ -41,7 +40,7 @@ def train_seeds(
     cluster: Any = None,
     progress: Callable[[int, int], object] | None = None,
     **options: Any,
-) -> dict[int, Agent]:
+) -> dict[int, Trained[Any]]:
     """An agent for each seed. One whose training fails is left out, with a warning.
 
     Args:
@@ -61,7 +60,7 @@ def train_seeds(
             outcomes[seed] = (outcome, []) if isinstance(outcome, BtcoreError) else outcome
             if progress:
                 progress(len(outcomes), len(tasks))
-    agents = {seed: agent for seed, _ in tasks if isinstance(agent := outcomes[seed][0], Agent)}
+    agents = {seed: agent for seed, _ in tasks if isinstance(agent := outcomes[seed][0], Trained)}
     if not agents:
         raise TrainingError(f"Every seed failed. The first: {outcomes[tasks[0][0]][0]}")
     for seed, _ in tasks:

@@ -1,4 +1,4 @@
-"""Every setting of the trainer, and the two recipes that fill them in."""
+"""Every setting of training, and the two recipes that fill them in."""
 
 import math
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ from btcore.strategies.agents.model import KINDS, MAX_WINDOW
 
 RECIPES = ("tuned", "paper")
 MAX_WORKING_SIZE = 4e9
+EIIE_REACH = 3  # The ticks that EIIE's first convolution spans.
 
 
 def within(default: Any, low: float, high: float) -> Any:
@@ -68,6 +69,26 @@ class Settings:
     def span(self) -> int:
         """The ticks of each path that one iteration reads."""
         return self.window + self.unroll + (self.stride or 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EIIESettings:
+    """docs/gym.md says what each one does."""
+
+    iterations: int = within(2_000, 1, 10**9)
+    batch: int = within(128, 2, 10**6)
+    window: int = within(50, EIIE_REACH, 1_000)
+    maps: int = within(4, 1, 64)
+    width: int = within(20, 1, 1_024)
+    learning_rate: float = within(0.003, 0, math.inf)
+    weight_decay: float = within(0.01, 0, 1e6)
+    validation_share: float = within(0.2, 0.01, 0.9)
+    validations: int = within(10, 1, 10**4)
+    cash: float = within(1e6, 1e-6, 1e18)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "EIIESettings":
+        return cls(**{name: checked_setting(name, value, cls) for name, value in given.items()})
 
 
 _TUNED: dict[str, dict[str, Any]] = {

@@ -4,7 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from btcore.reports import images, output
+from btcore.files import write_set
+from btcore.reports import images
 from btcore.reproduce import tables
 from btcore.reproduce.experiment import Reproduction
 from btcore.reproduce.figures import figures
@@ -45,5 +46,5 @@ def publish(
         **{file: images.render(figure, suffix) for file, figure in drawn.items()},
     }
     files = {Path(folder, name): content for name, content in contents.items()}
-    output.publish(files, overwrite=overwrite)
+    write_set(files, overwrite=overwrite)
     return next(iter(files))

@@ -4,11 +4,10 @@ import hashlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
 
-from btcore.errors import SettingError
+from btcore import learn
 from btcore.feeds.market import RegimeOU
 from btcore.learn.settings import checked_setting
 from btcore.reproduce.study import BOUNDS, COSTS
@@ -47,13 +46,9 @@ class Retraining:
         file = Path(self.folder, name + SUFFIX)
         if file.exists():
             return cast(Agent, load(file))
-        if find_spec("torch") is None:
-            raise SettingError("Retraining needs torch. Install the extra: 'btcore[train]'.")
-        from btcore.learn import train
-
         checkpoint = file.with_name(f"{file.name}.checkpoint")
         with stage(f"Training {kind} on {preset}") as progress:
-            agent = train(
+            agent = learn.train(
                 kind,
                 RegimeOU.preset(preset),
                 costs=COSTS,
@@ -61,7 +56,7 @@ class Retraining:
                 seed=self.seed,
                 recipe=recipe,
                 checkpoint=checkpoint,
-                progress=progress,
+                progress=progress or False,
                 **self.settings,
             )
         agent.save(file)

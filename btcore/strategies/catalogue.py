@@ -38,7 +38,10 @@ def load(name_or_path: str | os.PathLike[str]) -> Strategy:
         model = read_model(Path(name))
     else:
         advice = "" if name.endswith(SUFFIX) else f" {suggest(name, [*shipped, *BUILT_IN])}"
-        raise AgentError(f"{name!r} is neither an agent file nor a shipped agent.{advice}")
+        raise AgentError(
+            f"{name!r} is neither a shipped agent nor the path of an agent file, such as "
+            f"strategies/mine{SUFFIX}.{advice}"
+        )
     return (
         strategies.Agent(model, name) if isinstance(model, Model) else strategies.EIIE(model, name)
     )

@@ -16,7 +16,8 @@ _UNPRICED = "An order for the spread expired whole, because a leg had no price t
 _UNHEDGED = "One leg had filled and another had not, so the position was not hedged on that tick."
 _TRIMMED = "A leg's order did not fill, so the other legs were cut back to match."
 _CUT = "An order for the spread was cut to its bounds."
-UNFILLED = _UNPRICED, _CUT  # The warnings that say that an order went unmet.
+_TOO_SMALL = "An order for the spread was dropped, being too small for whole lots."
+UNFILLED = _UNPRICED, _CUT, _TOO_SMALL  # The warnings that say that an order went unmet.
 _NO_BOOK = "a spread has a bid and an ask, but no depth or columns. Those belong to its legs."
 _NO_VENUE = (
     "a spread has no book for an order to rest in, and no value to take a share of equity. "
@@ -81,9 +82,11 @@ class LegsAsOne(DerivedContext):
         if priced:
             self.price, self.half_spread = price, max(half_spread, 0.0)
         self.held, self.hedged = self._units()
+        waiting = False
         for leg in self.legs:
-            leg.quantity += self.parent.working(leg.asset)
-        self.ordered, self.balanced = self._units()
+            working = self.parent.working(leg.asset)
+            leg.quantity, waiting = leg.quantity + working, waiting or working != 0
+        self.ordered, self.balanced = self._units() if waiting else (self.held, self.hedged)
         if self.read_at != self.parent.tick:
             self.read_at, self.wanted = self.parent.tick, self.ordered
 
@@ -195,7 +198,9 @@ class LegsAsOne(DerivedContext):
         allowed = min(max(1.0 * quantity, self.low), self.high)
         if not same(allowed, quantity):
             self.parent.warn(_CUT)
-        allowed = self._in_lots(allowed)
+        asked, allowed = allowed, self._in_lots(allowed)
+        if self.lot and allowed == self.wanted and not same(asked, allowed):
+            self.parent.warn(_TOO_SMALL)
         if not self.tradable():
             if not same(allowed, self.wanted):
                 self.parent.warn(_UNPRICED)

@@ -10,12 +10,20 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from btcore.errors import BtcoreError
-from btcore.files import atomic_path
+from btcore.files import write_file
 
 SUFFIX = ".safetensors"
 Contents = TypeVar("Contents")
 # What building an object from a damaged header can raise.
-_DAMAGE = BtcoreError, SafetensorError, ValueError, TypeError, KeyError, AttributeError
+_DAMAGE = (
+    BtcoreError,
+    SafetensorError,
+    ValueError,
+    TypeError,
+    KeyError,
+    AttributeError,
+    RuntimeError,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,14 +48,7 @@ class StoredFormat:
         return save(dict(tensors), {self.key: text})
 
     def write(self, path: Path, content: bytes, *, overwrite: bool) -> None:
-        """A file that already has this very content counts as written."""
-        try:
-            if not overwrite and path.exists() and path.read_bytes() != content:
-                raise self.error(f"{path} exists. Choose another path, or pass overwrite=True.")
-            with atomic_path(path) as scratch:
-                scratch.write_bytes(content)
-        except OSError as error:
-            raise self.error(f"{path}: cannot write the {self.noun}: {error.strerror}.") from error
+        write_file(path, content, overwrite=overwrite, error=self.error)
 
     def read(
         self, path: Path, build: Callable[[dict[str, Any], dict[str, Any]], Contents]

@@ -10,8 +10,8 @@ import torch
 import btcore as bt
 from btcore.cli.main import main
 from btcore.errors import TrainingError
-from btcore.learn.learner import bellman_target
-from btcore.learn.recurrence import run_gru
+from btcore.learn.recurrent.recurrence import run_gru
+from btcore.learn.recurrent.updates import bellman_target
 from btcore.strategies.agents.model import KINDS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no evidence of an edge|no effect on)")
@@ -104,14 +104,14 @@ def test_a_checkpoint_of_another_run_or_another_file_is_left_alone(tmp_path):
     saved = path.read_bytes()
     others = {"seed": 1, "costs": bt.Costs(), "gamma": 0.5, "source": bt.feeds.RegimeOU(1, 2, 3)}
     for name, value in others.items():
-        with pytest.raises(TrainingError, match="checkpoint of another run"):
+        with pytest.raises(TrainingError, match="is of another run"):
             train("band", iterations=40, checkpoint=path, **{name: value})
     assert path.read_bytes() == saved
-    path.write_bytes(saved.replace(rb"\"version\": 1, \"run", rb"\"version\": 7, \"run"))
+    path.write_bytes(saved.replace(b'1}"}', b'7}"}'))
     with pytest.raises(TrainingError, match=r"version 7.*Upgrade"):
         train("band", iterations=40, checkpoint=path)
     path.write_text("my notes")
-    with pytest.raises(TrainingError, match="not a readable training checkpoint"):
+    with pytest.raises(TrainingError, match="not a usable training checkpoint"):
         train("band", iterations=40, checkpoint=path)
     assert path.read_text() == "my notes"
 
@@ -209,15 +209,15 @@ def test_a_wide_spread_is_a_cost():
     assert agent.training["verdict"] == "flat"
 
 
-@pytest.mark.parametrize("gap", ["night", "episode"])
-def test_no_step_crosses_a_night_or_an_episode_edge(gap):
+@pytest.mark.parametrize("gap", ["night", "break", "episode"])
+def test_no_step_crosses_a_night_a_break_or_an_episode_edge(gap):
     """Each day is a random walk, and jumps of 1 lie between days."""
     days = np.random.default_rng(0).normal(0, 0.01, (60, 100)).cumsum(1)
     days += np.arange(60)[:, None] % 2
-    hours = np.arange(60)[:, None] * 24 * 60 + np.arange(100)
+    hours = np.arange(60)[:, None] * (24 if gap == "night" else 6) * 60 + np.arange(100)
     time = np.datetime64("2024-01-02T10:00", "ns") + hours.ravel() * np.timedelta64(1, "m")
     nights = bt.feeds.from_frame(pl.DataFrame({"time": time, "A": days.ravel()}))
-    agent = no_edge(nights if gap == "night" else bt.feeds.from_prices(days))
+    agent = no_edge(bt.feeds.from_prices(days) if gap == "episode" else nights)
     assert agent.model.scaler.move == pytest.approx(0.01, rel=0.05)
     assert agent.curves["encoder_loss"].max() < 2
 

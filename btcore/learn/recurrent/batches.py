@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from btcore.feeds.market import training_generator
+from btcore.learn.recurrent.sources import Part, Ticks
 from btcore.learn.settings import Settings
-from btcore.learn.sources import Part, Ticks
 from btcore.strategies.agents.forward import MOVE_LIMIT
 from btcore.strategies.agents.model import AgentKind, Scaler, TradingTerms
 

@@ -16,6 +16,8 @@ from btcore.errors import FeedError, SettingError, suggest
 from btcore.feeds import rows
 from btcore.feeds.feed import Feed
 from btcore.feeds.market import MAX_LEVELS, RegimeOU, training_generator
+from btcore.feeds.stretches import nights
+from btcore.learn.fills import market_fills, usable_rows
 from btcore.learn.settings import Settings
 from btcore.strategies.agents.model import TradingTerms, unit_cost
 
@@ -125,10 +127,7 @@ def _from_feed(feed: Feed, labels: ArrayLike | str | None, settings: Settings) -
     digest = hashlib.sha256()
     for column in (*ticks, edges):
         digest.update(column.data)
-    origin: dict[str, Any] = {"feed": dict(feed.source), "asset": feed.names[0]}
-    origin["digest"] = digest.hexdigest()
-    if feed.time is not None:
-        origin["period"] = feed.time[[0, -1]].tolist()
+    origin = {"asset": feed.names[0], "digest": digest.hexdigest()}
     return Source(
         _stretches(ticks, edges[edges <= cut], "training", settings.span),
         _stretches(ticks, edges[edges >= cut], "validation", settings.span),
@@ -158,33 +157,21 @@ def _labels(labels: ArrayLike | str, feed: Feed) -> Ints:
 
 
 def _tradable(feed: Feed, labels: Ints) -> tuple[Ticks, Ints]:
-    """The ticks on which an order would fill, and the number of each one's episode and day."""
-    series = feed.series[0]
-    mids = rows.row_mids(series)
-    usable = np.isfinite(mids) if series.halted is None else np.isfinite(mids) & ~series.halted
-    if series.kind == Kind.BARS:
-        usable &= np.isfinite(series.columns["open"])
-    ticks, prices = rows.row_ticks(series)[usable], mids[usable]
-    bid, ask = series.sides
-    half_spreads = np.abs(ask - bid)[usable] / 2
-    stretch = feed.episode_edges.searchsorted(ticks, "right")
-    following = np.arange(1, len(ticks) + 1)
+    """The ticks on which an order would fill, and the number of each one's unbroken stretch."""
+    series, fills = feed.series[0], market_fills(feed, 0)
+    usable = usable_rows(series)
+    at = rows.row_ticks(series)[usable]
+    stretch = feed.episode_edges.searchsorted(at, "right")
     if feed.time is not None:
-        time = feed.time[ticks]
-        day = feed.midnights().searchsorted(time, "left" if feed.end_stamped else "right")
-        # With a tick or two a day, as on daily bars, a night is the ordinary step.
-        if np.count_nonzero(np.diff(day)) < len(day) / 4:
-            stretch += day
-        if series.kind == Kind.TRADES:
-            following = time.searchsorted(time, "right")
-    known = Ticks(prices, prices, half_spreads, labels[ticks])
+        stretch[1:] += nights(feed, at).cumsum()
+    ticks = Ticks(
+        rows.row_mids(series)[usable], fills.prices[at], fills.half_spreads[at], labels[at]
+    )
     if series.kind in (Kind.PRICES, Kind.QUOTES):
-        return known, stretch
-
-    # Orders fill at a later print or open. The bounce up to then is not the agent's to earn.
-    later = series.columns["open"][usable] if series.kind == Kind.BARS else prices
-    fills = np.append(stretch, -1)[following] == stretch
-    return known.at(fills)._replace(fills=later[following[fills]]), stretch[fills]
+        return ticks, stretch
+    later = fills.ticks[at]
+    in_time = (later >= 0) & (stretch[at.searchsorted(later)] == stretch)
+    return ticks.at(in_time), stretch[in_time]
 
 
 def _stretches(ticks: Ticks, edges: Ints, name: str, span: int) -> Part:

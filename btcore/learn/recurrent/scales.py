@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from btcore.errors import TrainingError
+from btcore.learn.recurrent.sources import Source, Ticks
 from btcore.learn.settings import Settings
-from btcore.learn.sources import Ticks
-from btcore.strategies.agents.model import Scaler
+from btcore.strategies.agents.model import Scaler, TradingTerms
 
 _LONGEST_STRIDE = 32
 
@@ -31,15 +31,18 @@ def fit_scaler(episodes: Sequence[Ticks], settings: Settings) -> Scaler:
     )
 
 
-def choose_stride(episodes: Sequence[Ticks], cost: float, longest: int) -> int:
+def choose_stride(source: Source, settings: Settings, terms: TradingTerms) -> int:
     """How many ticks one training step should span.
 
     A position in a slow market pays for itself over hundreds of ticks, and values are learned one
     step at a time. The stride grows while it is a small part of the time that a position is held,
     and prices over it still look like a random walk, so that no faster pattern is stepped over.
     """
+    episodes = source.training.episodes
     if not (move := _move(episodes, 1)):
         return 1
+    cost = np.concatenate([episode.unit_costs(terms) for episode in episodes]).mean()
+    longest = min(source.training.longest, source.validation.longest) - settings.span
     deviation = np.concatenate([episode.prices for episode in episodes]).std()
     memory = 2 * (deviation / move) ** 2
     holding = (1.5 * memory * cost / move) ** (2 / 3)  # Time to cross an OU price's no-trade band.

@@ -48,8 +48,8 @@ def play(env, actions):
     "options",
     [
         {},
-        {"action": BuyHoldSell()},
-        {"source": bars(), "action": Weights(), "cash": 1e4, "steps": 20},
+        {"action": BuyHoldSell(), "compiled": False},
+        {"source": bars(), "action": Weights(), "cash": 1e4, "steps": 20, "compiled": False},
     ],
     ids=["market", "discrete", "portfolio"],
 )
@@ -137,6 +137,21 @@ def test_each_of_a_vector_is_a_single_environment_through_resets(options):
     assert len(firsts) == 10
 
 
+@pytest.mark.parametrize("name", ["warm-up and close", "quotes", "two clocks"])
+def test_plain_python_steps_as_compiled_code_does_through_ruin_and_resets(name):
+    source, options = SOURCES[name]
+    options = options | {"steps": 12, "cash": 3, "leverage": math.inf, "costs": COSTS}
+    envs = [VectorTradingEnv(source, 3, compiled=each, **options) for each in (True, False)]
+    assert np.array_equal(*(env.reset(seed=0)[0] for env in envs))
+    endings = np.zeros(2)
+    for actions in np.random.default_rng(0).uniform(-1, 1, (40, *envs[0].action_space.shape)):
+        compiled, plain = (env.step(actions * [[0], [1], [1]]) for env in envs)
+        np.testing.assert_allclose(plain[0], compiled[0], atol=1e-6)
+        np.testing.assert_equal(plain[1:], compiled[1:])
+        endings += np.sum(plain[2:4], axis=1)
+    assert endings.all()
+
+
 def test_the_other_modes_of_autoreset():
     feed, short = bt.feeds.from_prices([100, 90, 210, 100]), np.array([[-1.0], [0.0]])
     same = VectorTradingEnv(feed, 2, cash=1000, autoreset_mode="SameStep")
@@ -222,16 +237,16 @@ def test_bad_settings_are_refused(options, message):
 
 
 @pytest.mark.parametrize(
-    ("part", "action", "message"),
+    ("part", "action", "message", "compiled"),
     [
-        (None, [math.nan], "tick 0 of its episode: the action is NaN"),
-        (None, [0.1, 0.2], "does not fit"),
-        (BuyHoldSell(), 3, "not one of"),
-        (BuyHoldSell(), 0.5, "not one of"),
+        (None, [math.nan], "tick 0 of its episode: the action is NaN", True),
+        (None, [0.1, 0.2], "does not fit", True),
+        (BuyHoldSell(), 3, "not one of", False),
+        (BuyHoldSell(), 0.5, "not one of", False),
     ],
 )
-def test_bad_actions_are_refused(part, action, message):
-    env = TradingEnv(action=part)
+def test_bad_actions_are_refused(part, action, message, compiled):
+    env = TradingEnv(action=part, compiled=compiled)
     env.reset()
     with pytest.raises(bt.BtcoreError, match=message):
         env.step(action)

@@ -118,7 +118,7 @@ def test_weights_are_shares_of_equity():
 
 
 def test_an_asset_can_be_watched_without_being_traded():
-    env = gym.TradingEnv(bars(), action=gym.Target("b"))
+    env = gym.TradingEnv(bars(), action=gym.Target("b"), compiled=False)
     assert run(env, [[1.0]])[2] == [[0, 10]]
 
 
@@ -176,14 +176,28 @@ class Mistyped(Level):
 
 
 def test_a_part_that_does_not_compile_is_shown_with_its_line():
-    with pytest.raises(bt.BtcoreError, match=r"(?s)Did you mean 'mid'.*ctx\.mdi\(\)$"):
+    with pytest.raises(
+        bt.BtcoreError, match=r"(?s)Did you mean 'mid'.*ctx\.mdi\(\).*compiled=False"
+    ):
         gym.TradingEnv(observation=Mistyped())
 
 
-def test_users_write_parts_of_their_own():
+def test_without_compiling_a_part_may_use_any_python():
+    class Keeping(Level):
+        def observe(self, ctx, out):
+            mids[ctx.tick] = ctx.mid()
+
+    mids, feed = {}, bt.feeds.from_prices([5, 7, 6])
+    assert run(gym.TradingEnv(feed, observation=Keeping(), compiled=False), [1, 0])[1] == [20, 0]
+    assert mids == {0: 5, 1: 7, 2: 6}
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_users_write_parts_of_their_own(compiled):
     def made(prices):
         feed = bt.feeds.from_prices(prices)
-        return gym.TradingEnv(feed, observation=Level(), action=BidBelow(), reward=Holding())
+        parts = {"observation": Level(), "action": BidBelow(), "reward": Holding()}
+        return gym.TradingEnv(feed, compiled=compiled, **parts)
 
     seen, rewards, _ = run(made([100, 99, 96.5]), [3, 3])
     assert seen.tolist() == [[100, 0], [99, 0], [96.5, 0]]

@@ -17,7 +17,8 @@ COSTS = bt.Costs(per_unit=0.05)
 
 
 def market(**options):
-    return TradingEnv("theta", costs=COSTS, steps=60, **options)
+    """Its parts run as plain Python, so they are a reference for the compiled policy's."""
+    return TradingEnv("theta", costs=COSTS, steps=60, compiled=False, **options)
 
 
 def assert_replays(strategy, env, decide, **options):
@@ -72,6 +73,22 @@ def test_a_models_normaliser_travels_with_it():
 
     for env in (wrapped, market()):
         assert_replays(Policy(model, env), market(), decide)
+
+
+def test_a_loaded_model_that_has_lost_its_normaliser_is_refused(tmp_path):
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+    def saved_and_loaded(env):
+        model = baselines.A2C("MlpPolicy", env, policy_kwargs={"net_arch": [4]}).learn(5)
+        model.save(tmp_path / "model")
+        return baselines.A2C.load(tmp_path / "model")
+
+    wrapped = VecNormalize(DummyVecEnv([market]))
+    model = saved_and_loaded(wrapped)
+    with pytest.raises(bt.BtcoreError, match=r"env=VecNormalize\.load"):
+        Policy(model, market())
+    assert Policy(model, wrapped).converted
+    assert Policy(saved_and_loaded(market()), market()).converted
 
 
 class Functional(nn.Module):
@@ -131,7 +148,7 @@ def test_a_function_is_a_policy_with_its_environments_settings(compiled):
 
 
 def test_a_portfolio_policy_is_compared_under_its_own_cash_and_costs():
-    env = TradingEnv(bars(), action=Weights(), cash=1e4, costs=bt.Costs(bps=5))
+    env = TradingEnv(bars(), action=Weights(), cash=1e4, costs=bt.Costs(bps=5), compiled=False)
     strategy = Policy(lambda seen: np.tanh(seen[:3]), env)
     assert_replays(strategy, env, lambda seen: np.tanh(seen[:3]))
     results = bt.compare({"mine": strategy, "ucrp": bt.strategies.UCRP()}, bars(1)).results

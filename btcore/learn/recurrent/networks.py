@@ -1,4 +1,4 @@
-"""The agents' networks in torch. `strategies.forward` computes the same values without it."""
+"""The agents' networks in torch. `agents.forward` computes the same values without it."""
 
 import copy
 from itertools import pairwise
@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from btcore.learn.batches import Batch
-from btcore.learn.recurrence import run_gru
+from btcore.learn.recurrent.batches import Batch
+from btcore.learn.recurrent.recurrence import run_gru
 from btcore.learn.settings import Settings
 from btcore.strategies.agents.model import AgentKind
 

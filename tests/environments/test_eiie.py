@@ -40,7 +40,8 @@ def test_it_learns_a_planted_pattern_and_beats_ucrp_out_of_sample_after_costs(ag
 @pytest.mark.parametrize("compiled", [True, False])
 def test_a_replay_holds_the_weights_that_torch_gives(compiled):
     feed = bars(ticks=60)
-    trained = bt.learn.train("eiie", feed, iterations=20, learning_rate=0.02, **SMALL)
+    options = SMALL | {"window": 20, "iterations": 20, "learning_rate": 0.02}
+    trained = bt.learn.train("eiie", feed, **options)
     result = bt.backtest(trained, feed, costs=bt.Costs(), leverage=np.inf, compiled=compiled)
     held = result.positions["position"].to_numpy().reshape(-1, 2)
     equity = 1e6 + result.ticks["cumulative_pnl"].to_numpy()
@@ -48,10 +49,10 @@ def test_a_replay_holds_the_weights_that_torch_gives(compiled):
         np.array([[s.columns[n] for n in ("close", "high", "low")] for s in feed.series])
     )
     tensors = {name: torch.tensor(each).double() for name, each in trained.model.tensors.items()}
-    assert not held[:8].any()
-    for tick in range(7, 59):
+    assert not held[:20].any()
+    for tick in range(19, 59):
         close = prices[:, 0, tick]
-        x = (prices[:, :, tick - 7 : tick + 1] / close[:, None, None] - 1) / trained.model.scale
+        x = (prices[:, :, tick - 19 : tick + 1] / close[:, None, None] - 1) / trained.model.scale
         for name in ("near", "whole"):
             x = torch.conv1d(x, tensors[f"{name}.weight"], tensors[f"{name}.bias"]).relu()
         x = torch.cat([x[..., 0], (torch.tensor(held[tick]) * close / equity[tick])[:, None]], 1)
@@ -60,6 +61,7 @@ def test_a_replay_holds_the_weights_that_torch_gives(compiled):
         )
         weights = held[tick + 1] * close.numpy() / equity[tick]
         assert weights == pytest.approx(scores.softmax(0)[:2].numpy(), abs=1e-5)
+    assert "no test of it. (times: 60)" in str(result)
 
 
 def test_it_is_saved_and_replayed_in_a_new_process_without_torch(agent, tmp_path):
@@ -130,11 +132,28 @@ def test_training_is_not_paid_for_a_move_that_is_over_by_the_next_open():
     assert gone < tradable / 3 and tradable > 2e-3
 
 
-def test_finding_nothing_is_said():
-    falling = bt.feeds.from_prices(100 * 0.99 ** np.arange(200))
-    with pytest.warns(UserWarning, match="did not beat both UCRP and holding cash"):
-        trained = bt.learn.train("eiie", falling, iterations=4, **SMALL)
-    assert "did not beat" in str(bt.backtest(trained, falling))
+@pytest.mark.filterwarnings("ignore:On the")
+@pytest.mark.parametrize("kind", ["quotes", "trades"])
+def test_an_asset_that_ticks_seldom_offers_no_free_trade_between_its_rows(kind):
+    """Its price only bounces: by less than the spread, or from one print to the next."""
+    time = np.datetime64("2024-01-02T10:00", "ns") + np.arange(1_200) * np.timedelta64(1, "s")
+    bouncing = 100 + np.random.default_rng(0).choice([-1.0, 1.0], 400)
+    columns = {"bid": bouncing - 1.1, "ask": bouncing + 1.1}
+    columns = columns if kind == "quotes" else {"price": bouncing, "size": 1.0}
+    frames = {"time": time[::3], **columns}, {"time": time, "still": 100.0}
+    seldom, often = (bt.feeds.from_frame(pl.DataFrame(each)) for each in frames)
+    feed = bt.feeds.join(seldom=seldom, often=often)
+    curves = bt.learn.train("eiie", feed, iterations=150, learning_rate=0.03, **SMALL).curves
+    assert -curves["growth_loss"][-1] < 3e-4
+
+
+def test_a_lucky_lead_on_random_walks_is_not_called_profitable():
+    walks = reverting(5, 300, strength=0)
+    with pytest.warns(UserWarning, match="no evidence of an edge"):
+        agents = bt.learn.train_seeds("eiie", walks, range(3), iterations=10, **SMALL).values()
+    assert max(each.curves["reward"].max() for each in agents) > 0
+    assert {each.training["verdict"] for each in agents} == {"unproven"}
+    assert all("no evidence" in str(bt.backtest(each, walks)) for each in agents)
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,12 @@ import numpy as np
 from btcore.arrays import Floats
 from btcore.engine.costs import fee
 from btcore.errors import TrainingError
-from btcore.learn.batches import Problem
-from btcore.learn.sources import Ticks
+from btcore.learn.evidence import PROOF, mean_and_error
+from btcore.learn.recurrent.batches import Problem
+from btcore.learn.recurrent.sources import Ticks
 from btcore.strategies.agents.model import Model
 from btcore.strategies.agents.network import Network
 
-_BLOCKS = 32
-_PROOF = 3  # Standard errors. Two would be too few for the best of many checkpoints.
 _STILL = 0.01  # Positions that vary by less than this share of their range count as constant.
 
 
@@ -79,7 +78,7 @@ def judge(score: Score, problem: Problem, episodes: Sequence[Ticks]) -> tuple[st
             "found an edge above the costs."
         )
     earned = f"On its validation ticks the agent earned {_per_thousand(score)} after costs"
-    if score.reward > _PROOF * score.error:
+    if score.reward > PROOF * score.error:
         return "profitable", f"{earned}."
     return "unproven", f"{earned}, which is no evidence of an edge."
 
@@ -96,18 +95,16 @@ def _score(positions: Sequence[Floats], problem: Problem, episodes: Sequence[Tic
         paid = fee(trades, notional, costs.per_unit, costs.bps, costs.per_order)
         paid += np.abs(trades) * ticks.half_spreads * multiplier
         rewards.append(held[:-1] * np.diff(ticks.fills) * multiplier - paid[:-1])
-    reward = np.concatenate(rewards)
-    blocks = [block.mean() for block in np.array_split(reward, min(_BLOCKS, len(reward)))]
-    error = np.std(blocks, ddof=1) / np.sqrt(len(blocks))
+    reward, error = mean_and_error(np.concatenate(rewards))
 
     deciding = np.concatenate([held[problem.settings.window :] for held in positions])
     still = _STILL * problem.terms.swing
     level = float(np.median(deciding))
     behaviour = "flat" if abs(level) < still else "stuck"
-    rare_but_real = behaviour == "flat" and reward.mean() > _PROOF * error
+    rare_but_real = behaviour == "flat" and reward > PROOF * error
     if rare_but_real or np.abs(deciding - level).mean() >= still:
         behaviour = "trades"
-    return Score(float(reward.mean()), float(error), level, behaviour)
+    return Score(reward, error, level, behaviour)
 
 
 def _simple_rules(problem: Problem, episodes: Sequence[Ticks]) -> Iterator[Score]:

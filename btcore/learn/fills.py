@@ -1,0 +1,52 @@
+"""Where a market order would fill, so that training earns no move that a backtest would miss."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from btcore.arrays import Flags, Floats, Ints
+from btcore.engine.series import Kind, Series
+from btcore.feeds import rows
+from btcore.feeds.feed import Feed
+
+
+class Fills(NamedTuple):
+    """For an order on each tick of a feed.
+
+    Attributes:
+        ticks: That of the row which it fills at, or -1 if its episode has none.
+        prices: That row's mid, print or open, or NaN.
+    """
+
+    ticks: Ints
+    prices: Floats
+    half_spreads: Floats
+
+
+def usable_rows(series: Series) -> Flags:
+    usable: Flags = np.isfinite(rows.row_mids(series))
+    if series.halted is not None:
+        usable &= ~series.halted
+    if series.kind == Kind.BARS:
+        usable &= np.isfinite(series.columns["open"])
+    return usable
+
+
+def market_fills(feed: Feed, asset: int) -> Fills:
+    """Prices and quotes fill at once, trades at the next later print, and bars at the next open."""
+    series = feed.series[asset]
+    usable, (bid, ask) = usable_rows(series), series.sides
+    ticks = rows.row_ticks(series)[usable]
+    row = np.bincount(ticks, minlength=feed.ticks).cumsum()  # The first after each tick.
+    if series.kind in (Kind.PRICES, Kind.QUOTES):
+        row -= 1
+    elif feed.time is not None and series.kind == Kind.TRADES:
+        row = feed.time[ticks].searchsorted(feed.time, "right")
+    elif feed.time is not None and series.opened is not None:
+        row = np.maximum(row, series.opened[usable].searchsorted(feed.time))
+    if feed.episodes > 1:
+        episode = feed.episode_edges.searchsorted(np.arange(feed.ticks), "right")
+        row[np.append(episode[ticks], 0)[row] != episode] = -1
+    prices = series.columns["open"] if series.kind == Kind.BARS else rows.row_mids(series)
+    columns = (ticks, -1), (prices[usable], np.nan), (np.abs(ask - bid)[usable] / 2, 0.0)
+    return Fills._make(np.append(values, none)[row] for values, none in columns)
