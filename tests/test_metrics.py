@@ -159,3 +159,11 @@ def test_amounts_are_not_compounded_as_if_they_were_returns():
             figure(amounts)
     assert bt.metrics.max_drawdown(amounts, compound=False) == 7
     assert bt.metrics.annual_return([0.1, -1.1], 252) == -1
+
+
+@pytest.mark.parametrize("zeros", [0, 0.99])
+def test_the_tail_of_a_long_series_is_exact(zeros):
+    random = np.random.default_rng(0)
+    returns = random.standard_t(3, 400_000) * (random.random(400_000) >= zeros)
+    assert bt.metrics.value_at_risk(returns) == pytest.approx(-np.quantile(returns, 0.05))
+    assert bt.metrics.cvar(returns) == pytest.approx(-np.sort(returns)[:20_000].mean())

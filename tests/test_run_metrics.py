@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from scripted import InChunks, orders, prices, script, timed
+from scripted import InChunks, orders, prices, script, targets, timed
 
 import btcore as bt
+from btcore.metrics import activity
 
 RISK = "grid", "periods", "periods_per_year", "sharpe", "sortino", "var", "cvar", "calmar"
 
@@ -272,3 +273,14 @@ def test_daily_figures_are_never_labelled_as_a_minutes():
     days = np.busday_offset("2022-01-03", np.arange(30))
     with pytest.raises(bt.BtcoreError, match="'21d' for a month"):
         bt.metrics.of_curve(np.linspace(100, 130, 30), time=days, every="1m")
+
+
+@pytest.mark.parametrize("cash", [None, 1e4])
+def test_holdings_do_not_depend_on_where_their_pieces_are_cut(monkeypatch, cash):
+    feed = bt.feeds.from_prices(100 + np.random.default_rng(0).normal(size=(7, 23)).cumsum(axis=1))
+    result = bt.backtest(targets(0, 0, 0, 2, 2, 0, -3, -3, 1), feed, warmup=4, cash=cash)
+    whole = [result.metrics[name] for name in activity.HELD]
+    assert whole[0] == pytest.approx(17 / 18)
+    for rows in (1, 5, 23, 50):
+        monkeypatch.setattr(activity, "_CACHED_ROWS", rows)
+        assert [bt.metrics.of(result)[name] for name in activity.HELD] == pytest.approx(whole)

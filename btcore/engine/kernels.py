@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 _ENGINE = Path(__file__).parent
@@ -22,8 +22,26 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(sources).hexdigest()
 
 
+class _LabelledFiles(IndexDataCacheFile):
+    """Two processes can give one file name to two versions of a kernel, so each file names its own.
+
+    Otherwise every later run would call the wrong machine code.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, ((key, self._version), data))
+
+    def load(self, key: Any) -> Any:
+        label, data, *_ = super().load(key) or (None, None)
+        return data if label == (key, self._version) else None
+
+
 class _FolderCache(FunctionCache):
     """Numba watches a kernel's own file only, and would miss an edit to what it uses."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _LabelledFiles
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         folder = Path(inspect.getfile(self._py_func)).parent

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from btcore.arrays import Flags, Floats, Ints, Records
-from btcore.engine.kernels import kernel
+from btcore.engine.kernels import kernel, kernel_with
 from btcore.metrics.grid import HOUR
 from btcore.metrics.periods import Curve
 from btcore.metrics.trading import quotient, round_trips
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 HELD = "time_in_market", "mean_exposure", "exposure", "mean_equity"
 TRADED = "traded_value", "turnover", "break_even_bps"
 TRADES = *round_trips([]), "open_trades", "mean_trade_ticks"
+_CACHED_ROWS = 1 << 16
 
 
 class Holdings(NamedTuple):
@@ -28,51 +29,58 @@ class Holdings(NamedTuple):
 
 
 @kernel
-def _weigh(time: Ints, edges: Ints, scored: Ints, usual: int, weights: Floats) -> None:
-    """How long each row's positions stand. A night counts as one usual wait, warm-up as none."""
-    for episode in range(len(scored)):
-        for row in range(max(scored[episode] - 1, edges[episode]), edges[episode + 1] - 1):
+def _weigh(time: Ints, firsts: Ints, lasts: Ints, usual: int, start: int, weights: Floats) -> None:
+    """How long the positions of the rows from `start` stand. A night counts as one usual wait."""
+    for episode in range(len(firsts)):
+        for row in range(max(firsts[episode], start), min(lasts[episode], start + len(weights))):
             wait = time[row + 1] - time[row] if len(time) else 1
-            weights[row] = wait if wait <= max(usual, HOUR) else usual
+            weights[row - start] = wait if wait <= max(usual, HOUR) else usual
 
 
-@kernel
+@kernel_with(fastmath={"reassoc"}, error_model="numpy")
 def _sums(
     weights: Floats, position: Floats, mid: Floats, pnl: Floats, cash: float, held: Flags
-) -> tuple[float, float, float, float]:
-    """Weighted sums of the size, the worth and its share of equity, and the time newly held."""
-    size = worth = share = time = 0.0
+) -> tuple[float, ...]:
+    """Weighted sums of 1, PnL, the size, the worth, its share of equity, and being newly held."""
+    total = gain = size = worth = share = time = 0.0
     for row in range(len(weights)):
-        amount = weights[row] * abs(position[row])
-        value = amount * abs(mid[row]) if amount else 0.0
+        amount, price = weights[row] * abs(position[row]), abs(mid[row])
+        value, equity = amount * price if amount else 0.0, cash + pnl[row]
+        total, gain = total + weights[row], gain + weights[row] * pnl[row]
         size, worth = size + amount, worth + value
+        share += value / (equity if cash and value else np.inf)
         time += weights[row] * ((amount != 0) & (not held[row]))
         held[row] |= amount != 0
-        if cash and value:
-            share += value / (cash + pnl[row])
-    return size, worth, share, time
+    return total, gain, size, worth, share, time
 
 
 def holdings(result: "Result", curve: Curve) -> Holdings | None:
     history, cash, calendar = result.history, result.terms.cash, curve.calendar
     if not isinstance(history, EveryTick):
         return None
-    weights, held = np.zeros(len(curve.pnl)), np.zeros(len(curve.pnl), bool)
     time, usual = (calendar.time, calendar.spacing) if calendar else (np.empty(0, np.int64), 1)
-    _weigh(time, curve.edges, curve.scored, usual, weights)
-    if not (total := weights.sum()):
+    # Warm-up has no weight, and nor has an episode's last row.
+    firsts, lasts = np.maximum(curve.scored - 1, curve.edges[:-1]), curve.edges[1:] - 1
+    held, sums = np.zeros(len(curve.pnl), bool), np.zeros((len(result.names), 6))
+    traded = np.flatnonzero(result.asset_fills).tolist() or [0]
+    for asset in traded:
+        mid = history.mid(asset)
+        for start, position in history.position_pieces(asset, _CACHED_ROWS):
+            rows, weights = slice(start, start + len(position)), np.zeros(len(position))
+            episodes = slice(lasts.searchsorted(start), firsts.searchsorted(rows.stop))
+            _weigh(time, firsts[episodes], lasts[episodes], usual, start, weights)
+            sums[asset] += _sums(
+                weights, position, mid[rows], curve.pnl[rows], cash or 0.0, held[rows]
+            )
+    if not (total := sums[traded[0], 0]):
         return None
-    sums = np.zeros((len(result.names), 4))
-    for asset in np.flatnonzero(result.asset_fills).tolist():
-        position, mid = history.position(asset), history.mid(asset)
-        sums[asset] = _sums(weights, position, mid, curve.pnl, cash or 0.0, held)
-    sizes, worth, share, time_held = sums.T / total
+    _, gain, sizes, worth, share, time_held = sums.T / total
     multiplier = np.array(result.terms.multiplier)
     figures = (
         float(time_held.sum()),
         float(worth @ multiplier),
         cash and float(share @ multiplier),
-        cash and cash + float(np.einsum("i,i", weights, curve.pnl) / total),
+        cash and cash + float(gain[traded[0]]),
     )
     return Holdings(figures, sizes)
 

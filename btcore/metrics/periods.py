@@ -86,6 +86,8 @@ class Curve:
     def _cut(self, step: Interval) -> Periods:
         calendar, many = self.calendar, len(self.scored) > 1
         stride = step.length // (self.kept or EACH_TICK).length
+        if calendar is None and stride == 1:
+            return self._each_row(step)
         if calendar and step.by_time and not calendar.sparse:
             ends = calendar.periods(step)
         elif stride == 1:
@@ -106,6 +108,13 @@ class Curve:
             grid = calendar.grid(step, ends[:count], whole_days=True)
         return Periods(grid, returns[:count], np.array([0, count]))
 
+    def _each_row(self, step: Interval) -> Periods:
+        """The usual grid without a clock, which needs no list of its periods' ends."""
+        returns = np.empty(len(self.pnl))
+        count = _returns(self.pnl, self.edges, self.scored, self.capital or 0.0, None, returns)
+        edges = np.concatenate([[0], np.cumsum(self.edges[1:] - self.scored)[:-1], [count]])
+        return Periods(Grid(step), returns[:count], edges)
+
 
 @kernel
 def _strides(edges: Ints, stride: int, ends: Ints) -> int:
@@ -119,19 +128,21 @@ def _strides(edges: Ints, stride: int, ends: Ints) -> int:
 
 @kernel
 def _returns(
-    pnl: Floats, edges: Ints, scored: Ints, capital: float, ends: Ints, returns: Floats
+    pnl: Floats, edges: Ints, scored: Ints, capital: float, ends: Ints | None, returns: Floats
 ) -> int:
     """Write each scored period's return, keep only those periods in `ends`, and count them."""
     count, episode, before, carried, equity = 0, 0, 0.0, 0.0, capital
-    for at in range(len(ends)):
-        row = ends[at]
+    for at in range(len(returns)):
+        row = at if ends is None else ends[at]
         while row >= edges[episode + 1]:
             episode += 1
             carried += pnl[edges[episode] - 1] - before
             before = 0.0
         change = carried + (pnl[row] - before)
-        if row >= scored[episode] or (at == len(ends) - 1 and change != 0):
-            returns[count], ends[count] = change / equity if capital else change, row
+        if row >= scored[episode] or (at == len(returns) - 1 and change != 0):
+            returns[count] = change / equity if capital else change
+            if ends is not None:
+                ends[count] = row
             count, before, carried = count + 1, pnl[row], 0.0
             equity = capital if row == edges[episode + 1] - 1 else capital + before
     return count

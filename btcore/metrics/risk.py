@@ -11,6 +11,7 @@ from btcore.engine.kernels import kernel, kernel_with
 from btcore.metrics.inputs import changes, confidence, finite, known, yearly
 
 _ROUNDING = 1e-7  # A deviation below this share of the mean is rounding error, and not risk.
+_SAMPLE = 20_000
 
 
 def ratio(above: float | None, below: float | None) -> float | None:
@@ -102,6 +103,26 @@ def annual_return(
     return growth_rate(values, years) if compound else float(values.sum()) / years
 
 
+@kernel
+def _copy_below(values: Floats, limit: float, found: Floats) -> int:
+    count = 0
+    for value in values:
+        found[count] = value
+        count += value < limit
+    return count
+
+
+def _lowest(values: Floats, count: int) -> Floats:
+    """So many of the lowest values, in any order. A sample says which are worth sorting."""
+    candidates = values
+    if len(values) > 10 * _SAMPLE and count < len(values) // 2:
+        sample = values[np.random.default_rng(0).integers(len(values), size=_SAMPLE)]
+        limit, found = np.quantile(sample, count / len(values) + 0.02), np.empty(len(values) + 1)
+        if (below := _copy_below(values, limit, found)) >= count:
+            candidates = found[:below]
+    return np.partition(candidates, count - 1)[:count]
+
+
 def tail_losses(values: Floats, level: float) -> tuple[float | None, float | None]:
     """The value at risk and the conditional value at risk, from one partial sort."""
     share, count = 1 - confidence(level), len(values)
@@ -109,7 +130,7 @@ def tail_losses(values: Floats, level: float) -> tuple[float | None, float | Non
         return None, None
     size = share * count
     last = min(int(size) + 1, count - 1)
-    worst = np.partition(values, last)[: last + 1]
+    worst = _lowest(values, last + 1)
     top = max(last - 2, 0)
     worst.partition(top)
     worst[top:].sort()

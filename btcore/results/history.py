@@ -1,6 +1,7 @@
 """The ticks that a run kept, as NumPy arrays."""
 
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -147,11 +148,21 @@ class EveryTick(History):
         return np.split(order, np.searchsorted(self.fills["asset"][order], np.arange(1, assets)))
 
     def position(self, asset: int) -> Floats:
-        own = self._fills_by_asset[asset]
+        return next(self.position_pieces(asset, len(self.pnl)))[1]
+
+    def position_pieces(self, asset: int, length: int) -> Iterator[tuple[int, Floats]]:
+        """`position` in consecutive pieces, each with its first row."""
+        own, edges = self._fills_by_asset[asset], self.edges
         rows, held = self.rows_of(self.fills["tick"][own]), self.fills["position"][own]
-        positions = np.empty(len(self.pnl))
-        hold_between_fills(rows, held, self.edges, positions)
-        return positions
+        for start in range(0, len(self.pnl), length):
+            stop = min(start + length, len(self.pnl))
+            first, last = bisect_left(rows, start), bisect_left(rows, stop)
+            bounds = edges[bisect_right(edges, start) - 1 : bisect_left(edges, stop) + 1]
+            carried = held[first - 1] if first and rows[first - 1] >= bounds[0] else 0.0
+            positions = np.full(stop - start, np.nan)
+            within = bounds.clip(start, stop) - start
+            _hold(rows[first:last], held[first:last], start, within, carried, positions)
+            yield start, positions
 
     def mid(self, asset: int) -> Floats:
         pieces: list[Floats] = []
@@ -195,12 +206,14 @@ class Sampled(History):
 
 
 @kernel
-def hold_between_fills(rows: Ints, held: Floats, edges: Ints, positions: Floats) -> None:
+def _hold(
+    rows: Ints, held: Floats, start: int, edges: Ints, position: float, positions: Floats
+) -> None:
     """In two passes, since a branch on whether a row has a fill would often be mispredicted."""
-    positions[:] = np.nan
     for fill in range(len(rows)):
-        positions[rows[fill]] = held[fill]
+        positions[rows[fill] - start] = held[fill]
     for episode in range(len(edges) - 1):
-        position, own = 0.0, positions[edges[episode] : edges[episode + 1]]
+        own = positions[edges[episode] : edges[episode + 1]]
         for row in range(len(own)):
             own[row] = position = position if np.isnan(own[row]) else own[row]
+        position = 0.0

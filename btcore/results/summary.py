@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from btcore.engine.series import Kind
 from btcore.errors import SettingError
 from btcore.settings import checked_terms
-from btcore.text import printable
+from btcore.text import aligned, counted, printable
 
 if TYPE_CHECKING:
     from btcore.results.result import Result
@@ -26,10 +26,6 @@ _FILLS = {
     Kind.TRADES: "Trades fill at the next later print. The spread is unknown, and not charged.",
     Kind.BARS: "Bars fill at the next open. The spread is unknown, and not charged.",
 }
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _listed(items: Sequence[str], separator: str = ", ") -> str:
@@ -76,10 +72,10 @@ def describe_terms(result: "Result") -> list[str]:
             texts = [f"{each:,.10g}" if isinstance(each, float) else str(each) for each in values]
             settings[setting.capitalize().replace("_", " ")] = _by_asset(names, texts)
     if terms.warmup:
-        settings["Warmup"] = _count(terms.warmup, "tick")
+        settings["Warmup"] = counted(terms.warmup, "tick")
     kinds = " and ".join(dict.fromkeys(kind.name.lower() for kind in result.kinds))
     episodes = f" in {metrics['episodes']:,} episodes" if metrics["episodes"] > 1 else ""
-    ticks = _count(metrics["ticks"], "scored tick" if terms.warmup else "tick")
+    ticks = counted(metrics["ticks"], "scored tick" if terms.warmup else "tick")
     return [
         f"Feed: {_listed(names)} ({kinds}), {ticks}{episodes}.",
         " ".join(f"{name}: {value}." for name, value in settings.items()),
@@ -131,12 +127,7 @@ def remarks(results: Mapping[str, "Result"]) -> list[str]:
 
 
 def as_text(results: Mapping[str, "Result"]) -> str:
-    rows = [[printable(cell) for cell in row] for row in table(results)]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
-    ]
-    return "\n".join([*lines, "", *map(printable, remarks(results))])
+    return "\n".join([*aligned(table(results)), "", *map(printable, remarks(results))])
 
 
 def as_html(results: Mapping[str, "Result"]) -> str:

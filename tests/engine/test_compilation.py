@@ -6,12 +6,14 @@ import random
 import statistics
 import sys
 
+import numba
 import numpy as np
 import pytest
 from numba.core import event
 from scripted import prices
 
 import btcore as bt
+from btcore.engine.kernels import kernel
 
 SIZE = 1.0
 TABLE = np.ones(1)
@@ -273,3 +275,18 @@ def test_views_of_one_array_are_refused():
     for compiled in (True, False):
         with pytest.raises(bt.BtcoreError, match="views of the same memory"):
             bt.backtest(Viewing(), prices(1), compiled=compiled)
+
+
+def test_cached_code_that_another_process_overwrote_is_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def doubled(value):
+        return 2 * value
+
+    assert (kernel(doubled)(1.25), kernel(doubled)(3)) == (2.5, 6)
+    for_floats, for_integers = sorted(tmp_path.rglob("*.nbc"))
+    for_floats.write_bytes(for_integers.read_bytes())
+    assert kernel(doubled)(1.25) == 2.5
+    healed = kernel(doubled)
+    assert healed(1.25) == 2.5
+    assert healed.stats.cache_hits
