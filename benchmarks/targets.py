@@ -39,7 +39,7 @@ def measure(python, module, shape, repeats, **environment):
 
 
 def beside_backtesting(peers):
-    peer = measure(peers, "with_backtesting", (1, PEER_TICKS), 3, REPORT="1")
+    peer = measure(peers, "with_backtesting", (1, PEER_TICKS), 3, REPORT="1", TQDM_DISABLE="1")
     plain = measure(sys.executable, "with_btcore", (1, PEER_TICKS), 3, COMPILED="0")
     print(
         f"compiled=False: {plain['seconds']:.3f} s against {peer['seconds']:.3f} s, "

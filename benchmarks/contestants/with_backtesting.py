@@ -1,10 +1,13 @@
 """The workload through backtesting.py, with the z-score worked out beforehand, as it advises."""
 
+import warnings
+
 import pandas as pd
 from backtesting import Backtest, Strategy
 from workloads import BOUND, COST, GAIN, WINDOW
 
 CASH = 1e7  # Enough that no order is refused.
+warnings.simplefilter("ignore", UserWarning)  # About open trades, and thinning the plot.
 
 
 def targets(prices):
