@@ -148,6 +148,7 @@ def test_missing_rows_are_caught(table, kept):
         ({"maker_costs": None}, ("fills", 2, "fee")),
         ({"borrow": 0.2001}, ("ticks", 1, "cumulative_pnl")),
         ({"latency": 1}, ("fills", 0, "tick")),
+        ({"latency": "1s"}, ("fills", 0, "tick")),
         ({"warmup": 1}, ("fills", 0, "tick")),
     ],
 )
@@ -155,6 +156,27 @@ def test_a_run_that_broke_its_terms_is_caught(terms, place):
     result = busy()
     result.terms = busy(**terms).terms
     assert disagreement(result) == place
+
+
+@pytest.mark.parametrize(
+    ("row", "column", "value", "place"),
+    [
+        (2, "price", 98.5, ("fills", 2, "price")),
+        (2, "quantity", -4, ("fills", 2, "quantity")),
+        (2, "tick", 3, ("fills", 2, "tick")),
+        (1, "order", 0, ("orders", 1, "order")),
+    ],
+)
+def test_a_fill_that_its_order_does_not_allow_is_caught(row, column, value, place):
+    result = busy()
+    tamper(result, "orders", row, column, lambda _: value)
+    assert disagreement(result) == place
+
+
+def test_a_metric_that_the_episodes_do_not_give_is_caught():
+    result = busy()
+    result.summed["spread"] += 1e-6
+    assert disagreement(result) == ("metrics", 0, "spread")
 
 
 def test_the_first_of_several_disagreements_is_named():

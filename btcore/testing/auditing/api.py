@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from btcore.errors import SettingError
 from btcore.feeds.feed import Feed
 from btcore.results.result import Reportable, Result
 from btcore.testing.auditing.books import ULPS, Books, Fills
+from btcore.testing.auditing.orders import Orders
 from btcore.testing.auditing.tables import Tables
 from btcore.testing.errors import AuditError
 
@@ -51,17 +51,18 @@ def audit(result: Reportable) -> Audit:
     )
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", divide="ignore")
 def _audit(result: Result) -> Audit:
     tables = Tables(result)
-    fills = Fills(tables)
+    orders = Orders(tables)
+    fills = Fills(tables, orders.first_fills)
     books = Books(tables, fills)
     fills.compare(tables)
     if isinstance(result.feed, Feed):
         _compare_feed(tables, result.feed)
-    _compare_orders(tables, fills)
+    orders.compare_fills()
     books.compare_ticks()
-    _compare_filled(tables)
+    orders.compare_outcomes()
     books.compare_episodes()
     tables.conclude()
     for metric in ("total_pnl", "gross_pnl", "spread", "fees", "borrow", "volume", "fills"):
@@ -86,78 +87,3 @@ def _compare_feed(tables: Tables, feed: Feed) -> None:
     if feed.time is not None:
         same = tables.column("ticks", "time") == feed.time[ticks]
         tables.require("ticks", "time", same, "the feed has another")
-
-
-def _compare_orders(tables: Tables, fills: Fills) -> None:
-    """Each fill must belong to an order, and keep to it."""
-    once = tables.frames["orders"].select(pl.struct("episode", "order").is_first_distinct())
-    tables.require("orders", "order", once.to_series().to_numpy(), "an earlier row has that id")
-    orders = tables.frames["orders"].filter(once.to_series())
-    pairs = tables.frames["fills"].join(
-        orders, on=["episode", "order"], how="left", suffix="_asked", maintain_order="left"
-    )
-    latency = [0 if each.by_time else each.length for each in tables.terms.latency]
-    delay = [each.length if each.by_time else 0 for each in tables.terms.latency]
-    asset, col = fills.asset[fills.back], pl.col
-    side, is_limit, closes = col("quantity").sign(), col("type") == "limit", col("type") == "close"
-    waited = (col("time") - col("time_asked")).dt.total_nanoseconds().fill_null(0)
-    arrived = (col("tick") - col("tick_asked") >= pl.Series(np.array(latency)[asset])) & (
-        waited >= pl.Series(np.array(delay)[asset])
-    )
-    generous = side * (col("price") - col("price_asked")) > 1e-11 * col("price").abs()
-    rules = (
-        ("order", col("tick_asked").is_not_null(), "there is no such order"),
-        ("asset", col("asset") == col("asset_asked"), "its order is for another"),
-        ("type", col("type") == col("type_asked"), "its order is of another"),
-        ("quantity", side * col("quantity_asked") > 0, "its order is on the other side"),
-        ("tick", col("tick") >= tables.terms.warmup, "that is during the warm-up"),
-        ("tick", closes | arrived, "its order had not arrived by then"),
-        ("price", ~is_limit | ~generous, "that is beyond its order's limit"),
-        ("maker", is_limit | ~col("maker"), "only a limit order can rest"),
-    )
-    found = pairs.select(**{rule: holds.fill_null(False) for _, holds, rule in rules})
-    for column, _, rule in rules:
-        tables.require("fills", column, found[rule].to_numpy(), rule)
-    for table in ("fills", "orders"):
-        same = tables.column(table, "time") == tables.column("ticks", "time")[tables.rows(table)]
-        tables.require(table, "time", same, "its tick has another")
-
-
-def _compare_filled(tables: Tables) -> None:
-    """Each order's outcome must be that of its fills."""
-    quantity, price = pl.col("quantity"), pl.col("price")
-    sums = (
-        tables.frames["fills"]
-        .group_by("episode", "order")
-        .agg(
-            total=quantity.sum(),
-            paid=(quantity * price).sum(),
-            highest=price.abs().max(),
-            parts=pl.len(),
-            last=pl.col("tick").max(),
-        )
-    )
-    orders = tables.frames["orders"].join(
-        sums, on=["episode", "order"], how="left", maintain_order="left"
-    )
-    total, parts, last = (orders[key].fill_null(0).to_numpy() for key in ("total", "parts", "last"))
-    asked, episode = orders["quantity"].to_numpy(), orders["episode"].to_numpy()
-    tables.settle_orders(
-        np.where(parts > 0, tables.edges[episode] + last, tables.edges[episode + 1] - 1)
-    )
-    tables.agree("orders", "filled", total, ULPS * parts * abs(total), "its fills come to {!r}")
-    average, slack = orders["paid"] / orders["total"], ULPS * parts * orders["highest"].to_numpy()
-    tables.agree("orders", "fill_price", average.to_numpy(), slack, "its fills average {!r}")
-    # The table of orders takes a billionth of an order to be rounding error.
-    left, dust = abs(asked) - abs(total), 1e-9 * abs(asked)
-    tables.require("orders", "quantity", ~(left < -dust), "its fills come to {!r}", total)
-    complete = (orders["status"] != "filled").to_numpy() | (left <= dust)
-    tables.require("orders", "status", complete, "its fills come to only {!r}", total)
-    rejected, expired, cut = (
-        tables.by_episode(episode, (orders["status"] == status).to_numpy()).astype(int)
-        for status in ("rejected", "expired", "cut")
-    )
-    tables.agree("episodes", "orders_rejected", rejected, 0, "the orders give {!r}")
-    # An order that was cut to less than its dust shows as cut, even if the rest then expired.
-    counted = tables.column("episodes", "orders_expired").clip(expired, expired + cut)
-    tables.agree("episodes", "orders_expired", counted, 0, "the orders give {!r}")

@@ -26,8 +26,8 @@ def _before(values: Any, restarts: Flags) -> Any:
 class Fills:
     """The fills asset by asset, with the fee and the asset's cash flow so far at each."""
 
-    def __init__(self, tables: Tables) -> None:
-        terms, frame = tables.terms, tables.frames["fills"]
+    def __init__(self, tables: Tables, first_fills: Flags) -> None:
+        terms = tables.terms
         order = np.argsort(tables.column("fills", "asset"), kind="stable")
         self.asset, self.episode, self.quantity, self.price, self.position, maker = (
             tables.column("fills", name)[order]
@@ -36,13 +36,12 @@ class Fills:
         self.row, self.back = tables.rows("fills")[order], np.empty_like(order)
         self.back[order] = np.arange(len(order))
         self.restarts = (np.diff(self.asset, prepend=-1) | np.diff(self.episode, prepend=-1)) != 0
-        first = frame.select(pl.struct("episode", "order").is_first_distinct()).to_series()
         rates = [
             [(each.per_unit, each.bps, each.per_order) for each in role]
             for role in (terms.costs, terms.maker_costs)
         ]
         self._per_unit, self._bps, per_order = np.array(rates)[maker.astype(int), self.asset].T
-        self._per_order = per_order * first.to_numpy()[order]
+        self._per_order = per_order * first_fills[order]
         self._multiplier = np.array(terms.multiplier)[self.asset]
         self.fee = np.empty(len(order))
         self.cash = -running_totals(self._paid, self.restarts)
@@ -53,8 +52,8 @@ class Fills:
     def _paid(self, part: slice) -> Exact:
         quantity = Exact.of(self.quantity[part])
         notional = quantity * Exact.of(self.price[part]) * Exact.of(self._multiplier[part])
-        fee = Exact.of(self._per_unit[part]) * abs(quantity) + Exact.of(self._per_order[part])
-        fee += Exact.of(self._bps[part], over=10_000) * abs(notional)
+        fee = abs(quantity) * Exact.of(self._per_unit[part]) + Exact.of(self._per_order[part])
+        fee += abs(notional) * Exact.of(self._bps[part], over=10_000)
         self.fee[part] = fee.rounded()
         return notional + fee
 

@@ -10,6 +10,7 @@ from btcore.results.result import Result
 from btcore.testing.errors import AuditError
 
 _TABLES = "fills", "positions", "ticks", "orders", "trades", "episodes"
+_CODED = "time", "type"
 _UNDERFLOW = np.finfo(float).tiny  # Below this, rounding is no longer in proportion.
 
 
@@ -31,12 +32,15 @@ class Tables:
         self._check_layout()
 
     def column(self, table: str, name: str) -> Any:
-        """Null is NaN. Assets are their indexes, and times are nanoseconds."""
+        """Null is NaN. Assets and types are numbers, and times are nanoseconds."""
         values = self.frames[table][name]
         if name == "asset":
             indexes = range(len(self.names))
             values = values.replace_strict(self.names, indexes, default=-1, return_dtype=pl.Int64)
-        return (values.to_physical().fill_null(0) if name == "time" else values).to_numpy()
+        return (values.to_physical().fill_null(0) if name in _CODED else values).to_numpy()
+
+    def matches(self, table: str, name: str, word: str) -> Flags:
+        return (self.frames[table][name] == word).fill_null(False).to_numpy()
 
     def rows(self, table: str) -> Ints:
         """The row of `ticks` at which each row of `fills` or `orders` happened."""
