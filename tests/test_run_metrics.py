@@ -284,3 +284,13 @@ def test_holdings_do_not_depend_on_where_their_pieces_are_cut(monkeypatch, cash)
     for rows in (1, 5, 23, 50):
         monkeypatch.setattr(activity, "_CACHED_ROWS", rows)
         assert [bt.metrics.of(result)[name] for name in activity.HELD] == pytest.approx(whole)
+
+
+@pytest.mark.parametrize(("frequency", "per_year"), [("B", 252), ("ME", 12)])
+def test_a_curve_is_annualised_however_pandas_holds_its_dates(frequency, per_year):
+    dates = pd.date_range("2020-01-01", periods=90, freq=frequency)
+    equity = 100 + np.random.default_rng(0).normal(size=90).cumsum()
+    expected = bt.metrics.of_curve(pd.Series(equity, dates))
+    assert expected["periods_per_year"] == per_year
+    for index in (dates.date, dates.to_period(frequency[0].replace("B", "D"))):
+        assert bt.metrics.of_curve(pd.Series(equity, index)) == expected

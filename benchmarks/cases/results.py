@@ -20,18 +20,27 @@ class Busy(bt.Strategy):
         ctx.target(round(-1.5 * self.stats.zscore))
 
 
-def add_reading(name, read, kind="quotes", size=1_000_000):
-    @operation(name=f"result_{name}", size=size, unit="ticks", against="the replay alone")
+class Recording(Busy):
+    def on_tick(self, ctx):
+        super().on_tick(ctx)
+        ctx.record("mean", self.stats.mean)
+        ctx.record("std", self.stats.std)
+        ctx.record("zscore", self.stats.zscore)
+
+
+def add_reading(name, read, kind="quotes", strategy=Busy):
+    @operation(name=f"result_{name}", size=1_000_000, unit="ticks", against="the replay alone")
     def prepare(size):
         feed = feed_of(kind, size)
         return (
-            lambda: read(bt.backtest(Busy(), feed, **TERMS)),
-            lambda: bt.backtest(Busy(), feed, **TERMS),
+            lambda: read(bt.backtest(strategy(), feed, **TERMS)),
+            lambda: bt.backtest(strategy(), feed, **TERMS),
         )
 
 
 for table in ("ticks", "positions", "fills", "orders", "trades"):
     add_reading(table, attrgetter(table))
+add_reading("recorded", attrgetter("ticks"), strategy=Recording)
 add_reading("episodes", attrgetter("episodes"), "episodes")
 add_reading("summary", str)
 add_reading("metrics", lambda result: dict(result.metrics))

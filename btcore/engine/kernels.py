@@ -52,7 +52,7 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
     """`kernel`, with further options for `numba.njit`."""
 
     def decorate(function: Function) -> Function:
-        compiled = numba.njit(function, nogil=True, **options)
+        compiled = numba.njit(function, **{"nogil": True, "no_cfunc_wrapper": True, **options})
         with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
             compiled._cache = _FolderCache(function)
         return cast(Function, compiled)

@@ -103,6 +103,11 @@ class _RaiseOnWarning:
             raise ValueError(NOT_REAL)
 
 
+def errors_as_compiled() -> np.errstate:
+    """The context in which a strategy runs as plain Python."""
+    return np.errstate(divide="log", invalid="log", call=_RaiseOnWarning())
+
+
 class Interpreted(Player):
     threaded = False
 
@@ -133,7 +138,7 @@ class Interpreted(Player):
     def play(self, block: Block) -> int:
         ctx, respond, resume, address = self._context, self._respond, self._resume, block.address
         account = ctx._account
-        with np.errstate(divide="log", invalid="log", call=_RaiseOnWarning()):
+        with errors_as_compiled():
             while (status := resume(address)) == loop.NEEDS_STRATEGY:
                 if account.tick == 0 and account.rounds == 0:
                     self._strategy = fresh_copy(self._prepared)

@@ -14,15 +14,19 @@ from btcore.metrics.inputs import between, numbers, yearly
 from btcore.metrics.periods import Curve
 from btcore.metrics.risk import tail_losses
 
+_TIMES = "datetime64", "datetime", "date", "period"
+
 
 def _clock(time: Any, rows: int) -> tuple[Ints, str]:
     """UTC nanoseconds and the zone of a column of dates or times."""
     import polars as pl
 
+    if hasattr(time, "end_time"):  # pandas' periods, each known once it is over
+        time = (time + 1).start_time
     dtype = getattr(time, "dtype", None)
     if getattr(dtype, "kind", "") == "M":  # NumPy's and pandas', in any unit.
         time = np.asarray(time, "datetime64[ns]")
-    column = pl.Series(time, strict=False)
+    column = pl.Series(list(time) if dtype == np.dtype(object) else time, strict=False)
     if not isinstance(column.dtype, (pl.Date, pl.Datetime)) or len(column) != rows:
         raise SettingError(
             f"time has {len(column):,} values of type {column.dtype}. "
@@ -49,7 +53,7 @@ def of_curve(
     Args:
         capital: What there was before the first value. By default the first equity. With `pnl`
             and no capital, figures are in currency.
-        time: A date or datetime for each value. By default a pandas series' DatetimeIndex.
+        time: A date or datetime for each value. By default those in a pandas series' index.
         every, periods_per_year, level: As for `of`.
     """
     name, given = ("pnl", pnl) if equity is None else ("equity", equity)
@@ -59,8 +63,9 @@ def of_curve(
     present = ~np.isnan(values)
     if not present.any():
         raise SettingError(f"{name} has no values. Give at least one.")
-    if time is None and hasattr(getattr(given, "index", None), "tz"):
-        time = given.index  # type: ignore[union-attr]
+    index = getattr(given, "index", None)
+    if time is None and getattr(index, "inferred_type", None) in _TIMES:
+        time = index
     calendar, values = None, values[present]
     if time is not None:
         stamps, zone = _clock(time, len(present))

@@ -97,14 +97,15 @@ class History:
     def recorded(self) -> dict[str, Floats]:
         """The series from `ctx.record`, NaN at the ticks that gave no value."""
         log = joined(self._recording.records, records.RECORD)
-        rows = self.rows_of(log["tick"])
-        kept = self.feed_ticks[rows] == log["tick"] if len(log) else np.empty(0, bool)
-        series = {}
-        for label in np.flatnonzero(np.bincount(log["label"])):
-            chosen = kept & (log["label"] == label)
-            values = series[self._recording.labels[label]] = np.full(len(self.pnl), np.nan)
-            values[rows[chosen]] = log["value"][chosen]
-        return dict(sorted(series.items()))
+        ticks, labels, values = log["tick"], log["label"], log["value"]
+        rows, used = self.rows_of(ticks), np.bincount(labels) > 0
+        if not isinstance(self, EveryTick):  # A chunk's end is recorded even if it is not kept.
+            kept = self.feed_ticks[rows] == ticks
+            rows, labels, values = rows[kept], labels[kept], values[kept]
+        table = np.full((used.sum(), len(self.pnl)), np.nan)
+        table[(used.cumsum() - 1)[labels], rows] = values
+        names = (self._recording.labels[label] for label in np.flatnonzero(used))
+        return dict(sorted(zip(names, table, strict=True), key=lambda pair: pair[0]))
 
 
 class EveryTick(History):
