@@ -87,18 +87,19 @@ class Cluster:
             key = f"btcore-{name}-{uuid.uuid4().hex}"
             return self._client.submit(function, *arguments, key=key)
 
-    def remote(self, function: Callable[[Any, Any], Any], data: Any) -> Remote:
-        """A function from (label, task) pairs to (label, `function(data, task)`), as they finish.
+    def _sent(self, name: str, value: Any, unpack: Callable[..., Any], *arguments: Any) -> Any:
+        """As a task's result and not scattered, so that it outlives the workers that hold it."""
+        if id(value) not in self._shared:
+            self._shared[id(value)] = value, self._submit(name, unpack, *arguments, _packed(value))
+        return self._shared[id(value)][1]
 
-        The data is a task's result and is not scattered, so it outlives the workers that hold it.
-        """
+    def remote(self, function: Callable[[Any, Any], Any], data: Any) -> Remote:
+        """Maps (label, task) pairs to (label, `function(data, task)`), as they finish."""
         from distributed import KilledWorker, as_completed
 
-        if id(data) not in self._shared:
-            self._shared[id(data)] = data, self._submit("data", pickle.loads, _packed(data))
-        token, shared = uuid.uuid4().hex, self._shared[id(data)][1]
-        _ORIGINALS[token] = function
-        parcel = self._submit("code", _Parcel, token, metadata.version("btcore"), _packed(function))
+        _ORIGINALS[token := uuid.uuid4().hex] = function
+        shared = self._sent("data", data, pickle.loads)
+        parcel = self._sent("code", function, _Parcel, token, metadata.version("btcore"))
 
         def run(tasks: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
             waiting, most = iter(tasks), _QUEUED_EACH * self.threads

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import replace
 from typing import Any
 
 from btcore.clusters.connection import connected
@@ -16,7 +15,7 @@ from btcore.sweeps.candidates import Candidates, Maker
 from btcore.sweeps.checkpoint import opened
 from btcore.sweeps.measures import By, Measures
 from btcore.sweeps.outcome import Sweep
-from btcore.sweeps.runner import Job
+from btcore.sweeps.runner import Job, Runners
 from btcore.sweeps.scoring import Means, Scorer
 from btcore.sweeps.search import Grid, Sampled
 from btcore.sweeps.space import Space, axes_of
@@ -59,6 +58,7 @@ class Plan:
         if not candidates.swept_settings:
             checked_terms(feed.names, **settings)
         self.job = Job(candidates, measures, options.get("compiled", True))
+        self._runners = Runners(self.job)
         sampler, trials = options.get("sampler"), options.get("trials")
         self.search: Grid | Sampled
         if sampler is None and trials is None:
@@ -73,15 +73,12 @@ class Plan:
             self.search = Sampled(axes, sampler or "tpe", trials, at_once, seed, measures.lowest)
 
     def run(self, means: Means, advance: Advance, ticks: range | None = None) -> Sweep:
-        job = replace(self.job, ticks=ticks)
-        keep = job.measures.keep(job.part(self.feed))  # Not even the grid may come from later.
-        job = replace(job, candidates=job.candidates.keeping(keep))
-        with closing(Scorer(job, self.feed, means)) as scorer:
+        with closing(Scorer(self._runners, self.feed, ticks, means)) as scorer:
             points, scores = self.search.run(scorer.score, advance)
         if len(scores.errors) == len(points):
             raise StrategyError(f"Every candidate failed. The first: {scores.errors[0]}")
         trials = self.search.trials(len(points))
-        return Sweep(job, self.feed, points, scores, trials, scorer.reused)
+        return Sweep(scorer.job, self.feed, points, scores, trials, scorer.reused)
 
 
 @contextmanager

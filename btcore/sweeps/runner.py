@@ -25,6 +25,11 @@ class Job:
     compiled: bool
     ticks: range | None = None
 
+    def on(self, feed: Feed, ticks: range | None) -> "Job":
+        """What is kept suits that part alone: not even the metrics' grid may come from later."""
+        job = replace(self, ticks=ticks)
+        return replace(job, candidates=self.candidates.keeping(self.measures.keep(job.part(feed))))
+
     def part(self, feed: Feed) -> Feed:
         return feed if self.ticks is None else part_of(feed, self.ticks)
 
@@ -42,9 +47,6 @@ class Runner:
         self._by_thread: dict[int, tuple[Feed, Repeats]] = {}
         # Users' plain Python takes turns: a `setup` may seed a global generator.
         self.turn = threading.Lock()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Runner, (self.job,)
 
     def __call__(self, feed: Feed, points: Floats) -> Scores:
         if (thread := threading.get_ident()) not in self._by_thread:
@@ -85,3 +87,21 @@ class Runner:
         return replay_under(
             strategy, self.job.part(feed), replace(terms, keep="all"), compiled=self.job.compiled
         )
+
+
+class Runners:
+    """A job on any part of its feed. A cluster gets it once, so its classes compile once."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self._lock = job, threading.Lock()
+        self._latest: Runner | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runners, (self.job,)
+
+    def __call__(self, feed: Feed, task: tuple[range | None, Floats]) -> Scores:
+        ticks, points = task
+        with self._lock:
+            if (runner := self._latest) is None or runner.job.ticks != ticks:
+                runner = self._latest = Runner(self.job.on(feed, ticks))
+        return runner(feed, points)

@@ -14,7 +14,7 @@ from btcore.arrays import Floats
 from btcore.clusters.connection import Cluster, WorkerLostError
 from btcore.feeds.feed import Feed
 from btcore.sweeps.checkpoint import Checkpoint
-from btcore.sweeps.runner import Job, Runner, Scores
+from btcore.sweeps.runner import Runner, Runners, Scores
 
 # Enough work in a batch to hide what handing it over costs, and little enough to lose to a kill.
 _TICKS_FOR_A_THREAD, _TICKS_FOR_A_WORKER, _MOST_IN_A_BATCH = 400_000, 20_000_000, 256
@@ -35,10 +35,11 @@ class Means:
 class Scorer:
     """Scores points of one job, in any number of rounds. `reused` counts those read from disk."""
 
-    def __init__(self, job: Job, feed: Feed, means: Means) -> None:
+    def __init__(self, runners: Runners, feed: Feed, ticks: range | None, means: Means) -> None:
+        self.job = job = runners.job.on(feed, ticks)
         self._runner, self._feed, self._means = Runner(job), feed, means
         self._checkpoint = Checkpoint(means.database, job, feed) if means.database else None
-        self._remote = means.cluster and means.cluster.remote(self._runner, feed)
+        self._remote = means.cluster and means.cluster.remote(runners, feed)
         self._pool = ThreadPool(means.threads) if job.compiled and not self._remote else None
         self.reused = 0
 
@@ -51,7 +52,7 @@ class Scorer:
 
     def score(self, points: Floats, advance: Callable[[int], None]) -> Scores:
         """`advance` is called with the number of points that have just been dealt with."""
-        shape = len(points), len(self._runner.job.measures.names)
+        shape = len(points), len(self.job.measures.names)
         scores = Scores(np.empty(shape, order="F"), {})  # By column, as the table will hold them.
         pending, size = self._to_replay(points, scores, advance), self._batch_size(len(points))
         batches = iter(lambda: list(islice(pending, size)), [])
@@ -81,11 +82,11 @@ class Scorer:
                 yield at
 
     def _batch_size(self, count: int) -> int:
-        ticks = self._runner.job.part(self._feed).ticks * self._feed.assets
+        ticks = self.job.part(self._feed).ticks * self._feed.assets
         hands, work = self._means.threads, _TICKS_FOR_A_THREAD
         if self._means.cluster:
             hands, work = self._means.cluster.threads, _TICKS_FOR_A_WORKER
-        work //= 1 if self._runner.job.compiled else 200
+        work //= 1 if self.job.compiled else 200
         return max(1, min(work // ticks, count // (_BATCHES_EACH * hands), _MOST_IN_A_BATCH))
 
     def _here(self, points: Floats, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Scores]]:
@@ -121,16 +122,20 @@ class Scorer:
         self, points: Floats, batches: Iterable[Batch]
     ) -> Iterator[tuple[Batch, Scores]]:
         """A batch that keeps killing its workers is tried again one by one, to find the culprit."""
-        remote: Any = self._remote
+
+        def remote(some: Iterable[Batch]) -> Iterator[tuple[Batch, Any]]:
+            assert self._remote is not None
+            return self._remote((batch, (self.job.ticks, points[batch])) for batch in some)
+
         suspects: list[Batch] = []
-        for batch, outcome in remote((batch, points[batch]) for batch in batches):
+        for batch, outcome in remote(batches):
             if isinstance(outcome, WorkerLostError):
                 suspects.extend([at] for at in batch)
             else:
                 yield batch, outcome
         for batch in suspects:
-            ((_, outcome),) = remote([(batch, points[batch])])
+            ((_, outcome),) = remote([batch])
             if isinstance(outcome, WorkerLostError):
-                blank = np.full((1, len(self._runner.job.measures.names)), np.nan)
+                blank = np.full((1, len(self.job.measures.names)), np.nan)
                 outcome = Scores(blank, {0: str(outcome)})
             yield batch, outcome

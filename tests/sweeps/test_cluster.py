@@ -13,6 +13,7 @@ from distributed.utils import get_mp_context
 from swept import COSTS, Bands, Hold, Restless, walks
 
 import btcore as bt
+from btcore.strategies import ZScore  # Workers compile it once, and a user's class for each call.
 
 SPACE = {"window": range(0, 40), "gain": [1, 2, 3]}
 CELL = """
@@ -57,38 +58,45 @@ def client(tmp_path_factory):
         yield client
 
 
+def received(client, kind):
+    """The keys of the data or code that each worker has been given so far."""
+
+    def arrivals(dask_worker):
+        steps = [each for each in dask_worker.state.log if str(each[0]).startswith(kind)]
+        return [each[0] for each in steps if each[1] == "put-in-memory"]
+
+    return list(client.run(arrivals).values())
+
+
 def test_a_sweep_has_the_serial_bits_and_sends_its_data_once(client):
     feed = walks(20_000)
     address = client.scheduler.address
     swept = bt.sweep(Bands, feed, SPACE, costs=COSTS, metrics=["sharpe"], cluster=address)
     serial = bt.sweep(Bands, feed, SPACE, costs=COSTS, metrics=["sharpe"], threads=1)
     assert swept.table.equals(serial.table) and swept.failures == 3
-
-    def arrivals(dask_worker):
-        steps = [each for each in dask_worker.state.log if str(each[0]).startswith("btcore-data")]
-        return [each[0] for each in steps if each[1] == "put-in-memory"]
-
-    for keys in client.run(arrivals).values():
+    for keys in received(client, "btcore-data"):
         assert len(set(keys)) == len(keys) > 0
 
 
 def test_episodes_have_the_serial_bits(client):
-    feed, strategies = walks(200, 21), {"restless": Restless(), "bands": Bands()}
+    feed, strategies = walks(200, 21), {"restless": Restless(), "zscore": ZScore()}
     there, here = (bt.compare(strategies, feed, seed=4, cluster=at) for at in (client, None))
     assert there.table.equals(here.table)
     for table in ("episodes", "ticks", "fills", "orders"):
         assert getattr(there["restless"], table).equals(getattr(here["restless"], table))
     assert there["restless"].notes == here["restless"].notes
     with pytest.raises(ValueError, match="tick 7 of episode 0"):
-        bt.backtest(Bands(gain=-1), feed, cluster=client)
+        bt.backtest(Bands(gain=-1), feed, cluster=client, compiled=False)
 
 
-def test_a_walk_has_the_serial_bits(client):
+def test_a_walk_has_the_serial_bits_and_sends_its_code_once(client):
+    before = set().union(*received(client, "btcore-code"))
     there, here = (
-        bt.walk_forward(Bands, walks(500), {"window": [5, 9]}, train=200, test=100, cluster=at)
+        bt.walk_forward(ZScore, walks(500), {"window": [5, 9]}, train=200, test=100, cluster=at)
         for at in (client, None)
     )
     assert there.windows.equals(here.windows) and there.ticks.equals(here.ticks)
+    assert len(set().union(*received(client, "btcore-code")) - before) == 1
 
 
 def test_a_notebooks_class_and_its_helpers_arrive_as_they_are_now(client, tmp_path, monkeypatch):
@@ -131,8 +139,8 @@ def test_killing_the_worker_that_loaded_the_data_changes_nothing(client):
             killed.append(client.run(os.getpid, workers=[victim])[victim])
             os.kill(killed[0], signal.SIGKILL)
 
-    swept = bt.sweep(Bands, feed, SPACE, costs=COSTS, cluster=client, progress=kill)
-    assert swept.table.equals(bt.sweep(Bands, feed, SPACE, costs=COSTS, threads=1).table)
+    swept = bt.sweep(ZScore, feed, SPACE, costs=COSTS, cluster=client, progress=kill)
+    assert swept.table.equals(bt.sweep(ZScore, feed, SPACE, costs=COSTS, threads=1).table)
     client.wait_for_workers(2)
     assert killed[0] not in client.run(os.getpid).values()
 
