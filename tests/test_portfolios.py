@@ -207,6 +207,13 @@ def test_the_benchmark_is_sized_like_the_run_and_pays_its_costs(settings, quanti
     assert sizing in benchmark.sizing
 
 
+def test_the_benchmark_of_a_long_run_is_compiled_and_holds_the_same():
+    for ticks in (50, 100_000):
+        feed = bt.feeds.from_prices(np.linspace(10, 15, ticks))
+        found = bt.strategies.benchmark(bt.backtest(BuyAndHold(), feed, cash=100)).result
+        assert (found.compiled, found.metrics["total_pnl"]) == (ticks > 50, approx(50))
+
+
 @pytest.mark.parametrize("target", [0, 5])
 def test_the_guard_allows_for_orders_that_are_on_their_way(target):
     inner = play((0, "target", 2), (29, "target", target))

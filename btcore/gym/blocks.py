@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from btcore.engine import context, records
+from btcore.engine import records
 from btcore.engine.block import Block
-from btcore.engine.compiler.layout import Layout
+from btcore.engine.players import context_layout
 from btcore.errors import SettingError
 
 MAX_BYTES = 2**33
@@ -57,10 +57,8 @@ class Blocks:
     def _lay_out_contexts(self, levels: int) -> None:
         own = {name: self.part(name) for name in self._inside} | {"orders": self._orders}
         for row, origin in enumerate(self.runs["context"].tolist()):
-            account, *rest = (
-                own[name][row] if name in own else self._block.views[name] for name in context.PARTS
-            )
-            image = Layout(context.Context([account.reshape(()), *rest], levels), origin).image
+            parts = self._block.views | {name: each[row] for name, each in own.items()}
+            image = context_layout(parts, levels, origin).image
             own["context"][row][: len(image)] = np.frombuffer(image, np.uint8)
 
 

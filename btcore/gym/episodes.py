@@ -87,9 +87,6 @@ def open_episodes(
     source: Source, count: int, steps: int | None, warmup: int
 ) -> MarketEpisodes | FeedEpisodes:
     steps = None if steps is None else whole_number("steps", steps, least=1)
-    if isinstance(source, (str, os.PathLike)):
-        is_file = os.fspath(source).lower().endswith(".toml")
-        source = RegimeOU.load(source) if is_file else RegimeOU.preset(os.fspath(source))
-    if isinstance(source, RegimeOU):
-        return MarketEpisodes(source, count, steps, warmup)
+    if isinstance(source, (RegimeOU, str, os.PathLike)):
+        return MarketEpisodes(RegimeOU.of(source), count, steps, warmup)
     return FeedEpisodes(in_memory(source, "An environment"), steps, warmup)

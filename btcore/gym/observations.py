@@ -200,7 +200,7 @@ class Regimes(Observation):
     limit = 1.0
 
     def __init__(self, market: RegimeOU | str, asset: str | int = 0) -> None:
-        market = market if isinstance(market, RegimeOU) else RegimeOU.preset(market)
+        market = RegimeOU.of(market)
         self.table, self.transition = filter_table(market.regimes), market.regimes.transition
         self.belief = np.full(market.regime_count, 1 / market.regime_count)
         self.work, self.before, self.asset = np.zeros_like(self.belief), math.nan, asset

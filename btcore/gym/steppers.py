@@ -15,7 +15,7 @@ from btcore.engine import records, stepping
 from btcore.engine.compiler.layout import Layout
 from btcore.engine.context import Context
 from btcore.engine.kernels import machine_code
-from btcore.engine.players import Compiled, Interpreted, Player
+from btcore.engine.players import Compiled, Interpreted, Player, _RaiseOnWarning
 from btcore.engine.stepping import DUE, RUINED, RUNNING, TRUNCATED
 from btcore.engine.terms import Terms
 from btcore.feeds.feed import Feed
@@ -119,7 +119,8 @@ class _Game:
 
     def call(self, acting: int) -> None:
         self.environment.acting = acting
-        self.environment.on_tick(self.ctx)
+        with np.errstate(divide="log", invalid="log", call=_RaiseOnWarning()):
+            self.environment.on_tick(self.ctx)
 
     def reach_decision(self) -> int:
         run = self.block.run

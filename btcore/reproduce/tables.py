@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from btcore.reports.text import counted
 from btcore.reproduce.experiment import Reproduction, Trial
 from btcore.reproduce.study import (
     AGENT_NAMES,
@@ -14,6 +13,7 @@ from btcore.reproduce.study import (
     PUBLISHED,
     STEPS,
 )
+from btcore.text import counted
 
 FORMAT, VERSION = "btcore-reproduction", 1
 _KINDS = {name: kind for kind, name in AGENT_NAMES.items()}

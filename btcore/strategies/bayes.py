@@ -7,7 +7,7 @@ import numpy as np
 
 from btcore.engine.context import Context
 from btcore.errors import StrategyError
-from btcore.feeds.market import PRESETS, RegimeOU
+from btcore.feeds.market import RegimeOU
 from btcore.strategies.solver.belief import filter_table, observe, verdict
 from btcore.strategies.solver.filtered import filtered_band
 from btcore.strategies.solver.informed import why_not_optimal
@@ -28,15 +28,12 @@ class BayesOptimal(Strategy):
     market: RegimeOU
 
     def __init__(self, market: RegimeOU | str | os.PathLike[str] | None = None) -> None:
-        if isinstance(market, str | os.PathLike):
-            is_file = market not in PRESETS and os.fspath(market).lower().endswith(".toml")
-            market = RegimeOU.load(market) if is_file else RegimeOU.preset(os.fspath(market))
-        if not isinstance(market, RegimeOU):
+        if not isinstance(market, RegimeOU | str | os.PathLike):
             raise StrategyError(
                 f"BayesOptimal needs a market, and was given {market!r:.60}. Pass a RegimeOU, a "
                 "preset's name such as 'theta', or a .toml file."
             )
-        super().__init__(market=market)
+        super().__init__(market=RegimeOU.of(market))
 
     @property
     def label(self) -> str:

@@ -1,6 +1,7 @@
 """Buy and hold, under the terms of the runs that it is measured against."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,10 @@ class Benchmark(NamedTuple):
 def benchmark(result: Result, *others: Result) -> Benchmark:
     """Buy and hold on a result's feed and terms. Without cash, `others` help to size it."""
     terms = replace(result.terms, close=result.terms.close and "end")  # It holds overnight.
+    replay = partial(replay_under, feed=result.feed, terms=terms, compiled=_is_long(result))
     in_lots = ", in whole lots" * any(terms.lot)
     if terms.cash is not None:
-        run = replay_under(BuyAndHold(), result.feed, terms)
+        run = replay(BuyAndHold())
         limited = any(np.isfinite(bounds.high) for bounds in terms.bounds)
         sizing = "equal weights of all the cash" if len(result.names) > 1 else "all the cash"
         return Benchmark(run, sizing + in_lots + ", as far as the bounds allow" * limited)
@@ -41,4 +43,10 @@ def benchmark(result: Result, *others: Result) -> Benchmark:
     sizing += in_lots
     if len(set(quantities)) == 1:
         sizing = f"a position of {quantities[0]:,.4g}, {sizing}"
-    return Benchmark(replay_under(Hold(quantities=quantities.tolist()), result.feed, terms), sizing)
+    return Benchmark(replay(Hold(quantities=quantities.tolist())), sizing)
+
+
+def _is_long(result: Result) -> bool:
+    """Whether compiling is quicker than plain Python, to which an episode is like 100 ticks."""
+    unscored = (result.terms.warmup + 100) * len(result.totals["pnl"])
+    return bool((result.summed["ticks"] + unscored) * len(result.names) > 100_000)

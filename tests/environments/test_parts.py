@@ -155,6 +155,8 @@ class Level(gym.Observation):
             ctx.target(1)
         if ctx.mid() == 14:
             out[2] = 1
+        if ctx.mid() == 15:
+            out[1] = out[0] / (out[0] - 15)
 
 
 class BidBelow(gym.Action):
@@ -206,3 +208,5 @@ def test_users_write_parts_of_their_own(compiled):
         run(made([100, 13, 100]), [1])
     with pytest.raises(IndexError, match="tick 1"):
         run(made([100, 14, 100]), [1])
+    with pytest.raises(ZeroDivisionError, match="tick 1"):
+        run(made([100, 15, 100]), [1])

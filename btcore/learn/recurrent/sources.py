@@ -126,7 +126,7 @@ def _from_feed(feed: Feed, labels: ArrayLike | str | None, settings: Settings) -
     edges = np.union1d(np.flatnonzero(np.diff(stretch)) + 1, [0, cut, count])
     digest = hashlib.sha256()
     for column in (*ticks, edges):
-        digest.update(column.data)
+        digest.update(np.ascontiguousarray(column).data)
     origin = {"asset": feed.names[0], "digest": digest.hexdigest()}
     return Source(
         _stretches(ticks, edges[edges <= cut], "training", settings.span),
@@ -161,15 +161,16 @@ def _tradable(feed: Feed, labels: Ints) -> tuple[Ticks, Ints]:
     series, fills = feed.series[0], market_fills(feed, 0)
     usable = usable_rows(series)
     at = rows.row_ticks(series)[usable]
-    stretch = feed.episode_edges.searchsorted(at, "right")
+    stretch = np.arange(feed.episodes).repeat(np.diff(at.searchsorted(feed.episode_edges)))
     if feed.time is not None:
         stretch[1:] += nights(feed, at).cumsum()
+    each = usable if series.ticks is None else at
     ticks = Ticks(
-        rows.row_mids(series)[usable], fills.prices[at], fills.half_spreads[at], labels[at]
+        rows.row_mids(series)[usable], fills.prices[each], fills.half_spreads[each], labels[each]
     )
     if series.kind in (Kind.PRICES, Kind.QUOTES):
         return ticks, stretch
-    later = fills.ticks[at]
+    later = fills.ticks[each]
     in_time = (later >= 0) & (stretch[at.searchsorted(later)] == stretch)
     return ticks.at(in_time), stretch[in_time]
 

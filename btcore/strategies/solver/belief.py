@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from btcore.arrays import Floats, Ints
-from btcore.engine.kernels import kernel
+from btcore.engine.kernels import kernel, kernel_with
 from btcore.feeds.market import Regimes
 
 THETA, PULL, PRECISION, LOG_PRECISION = range(4)
 # A regime must never become impossible, or a price that only it explains would break the filter.
 _FAINTEST = 1e-200
+# For what runs on every tick, where counting references to arrays costs more than the work.
+each_tick = kernel_with(_nrt=False, forceinline=True)
 
 
 def filter_table(regimes: Regimes) -> Floats:
@@ -21,7 +23,7 @@ def filter_table(regimes: Regimes) -> Floats:
     return np.array([regimes.theta, 1 - regimes.decay, precision, np.log(precision)])
 
 
-@kernel
+@each_tick
 def observe(
     belief: Floats, before: float, price: float, table: Floats, transition: Floats, work: Floats
 ) -> None:
@@ -44,7 +46,7 @@ def observe(
             belief[following] += weight * transition[regime, following]
 
 
-@kernel
+@each_tick
 def expected_drift(belief: Floats, price: float, table: Floats) -> float:
     drift = 0.0
     for regime in range(len(belief)):
@@ -52,7 +54,7 @@ def expected_drift(belief: Floats, price: float, table: Floats) -> float:
     return drift
 
 
-@kernel
+@each_tick
 def summarise(belief: Floats, loadings: Floats, summary: Floats) -> None:
     """The expectation of each row of `loadings`."""
     for row in range(len(loadings)):
@@ -62,7 +64,7 @@ def summarise(belief: Floats, loadings: Floats, summary: Floats) -> None:
         summary[row] = total
 
 
-@kernel
+@each_tick
 def edge(summary: Floats, side: int, recipe: Ints, weights: Floats, terms: Floats) -> float:
     """The drift beyond which to buy (side 0) or sell (side 1), given a summary of the belief.
 
@@ -73,12 +75,13 @@ def edge(summary: Floats, side: int, recipe: Ints, weights: Floats, terms: Float
     total = summary[side] + weights[side, 0]
     for term in range(1, len(recipe)):
         # A polynomial is not to be trusted far from where it was fitted.
-        terms[term] = terms[recipe[term, 0]] * min(max(summary[recipe[term, 1]], -4.0), 4.0)
+        factor = min(max(summary[np.uint64(recipe[term, 1])], -4.0), 4.0)
+        terms[term] = terms[np.uint64(recipe[term, 0])] * factor
         total += weights[side, term] * terms[term]
     return max(total, 0.0)
 
 
-@kernel
+@each_tick
 def verdict(
     belief: Floats,
     price: float,

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from btcore.arrays import Floats, Ints
-from btcore.engine.kernels import kernel
-from btcore.strategies.solver.belief import edge, filter_paths, filter_table
+from btcore.strategies.solver.belief import each_tick, edge, filter_paths, filter_table
 from btcore.strategies.solver.informed import informed_band
 from btcore.strategies.solver.problem import Problem
 
@@ -112,8 +111,9 @@ def _improve(drifts: Floats, summaries: Floats, costs: Floats, recipe: Ints) -> 
     """The polynomial's weights for each edge."""
 
     def follow(weights: Floats, width: float) -> tuple[float, Floats]:
-        sums = np.zeros((_SIDES, len(recipe) + 2, len(recipe) + 2))
-        profit = _follow(drifts, summaries, costs, recipe, weights, width, sums)
+        size = len(recipe) + 2
+        sums, row = np.zeros((_SIDES, size, size)), np.empty(size)
+        profit = _follow(drifts, summaries, costs, recipe, weights, width, sums, row)
         return profit, sums + np.triu(sums, 1).transpose(0, 2, 1)
 
     weights = best = np.zeros((_SIDES, len(recipe)))
@@ -157,7 +157,7 @@ def _step(moments: Floats, weights: Floats, doubt: Floats, repeats: float) -> Fl
     return step / max(math.sqrt(near), float(np.linalg.norm(step)), 1.0)
 
 
-@kernel
+@each_tick
 def _follow(
     drifts: Floats,
     summaries: Floats,
@@ -166,6 +166,7 @@ def _follow(
     weights: Floats,
     width: float,
     sums: Floats,
+    row: Floats,
 ) -> float:
     """What the band is expected to earn with bounds of 1, working back along every path.
 
@@ -173,7 +174,6 @@ def _follow(
     the polynomial's terms, the gap to the edge, and the worth of a trade net of its cost.
     """
     terms = len(recipe)
-    row = np.empty(terms + 2)
     profit = 0.0
     for episode in range(drifts.shape[0]):
         later = 0.0
@@ -189,7 +189,7 @@ def _follow(
                 nearness = 1 - (gap / width) ** 2
                 for first in range(terms + 2):
                     scaled = nearness * row[first]
-                    for second in range(first, terms + 2):
+                    for second in range(np.uint64(first), np.uint64(terms + 2)):
                         sums[side, first, second] += scaled * row[second]
             if gap > 0:
                 profit += gain
