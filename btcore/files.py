@@ -3,8 +3,8 @@
 import os
 import secrets
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -105,15 +105,3 @@ def _move_all(moves: Moves) -> None:
     except KeyboardInterrupt:
         _move_all(list(left))
         raise
-
-
-@contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """A scratch path beside `path`, which takes its place only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
