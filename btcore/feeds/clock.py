@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -53,11 +53,21 @@ def show(nanoseconds: int, zone: str) -> str:
 
 def daily(at: time, first: int, last: int, zone: str) -> Ints:
     """A time on the zone's wall clock, on every day from the eve of `first` to after `last`."""
-    start = to_datetime(first, zone).date() - timedelta(days=1)
-    days = (to_datetime(last, zone).date() - start).days + 2
-    tzinfo = zone_named(zone)
-    moments = (datetime.combine(start + timedelta(days=day), at, tzinfo) for day in range(days))
-    return np.fromiter(map(to_nanoseconds, moments), np.int64, days)
+    eve = to_datetime(first, zone).date() - timedelta(days=1)
+    after = to_datetime(last, zone).date() + timedelta(days=1)
+    years = [_daily_in(year, at, zone) for year in range(eve.year, after.year + 1)]
+    return np.concatenate(years)[eve.timetuple().tm_yday - 1 :][: (after - eve).days + 1]
+
+
+@lru_cache(1_024)
+def _daily_in(year: int, at: time, zone: str) -> Ints:
+    days, tzinfo = (
+        range(date(year, 1, 1).toordinal(), date(year + 1, 1, 1).toordinal()),
+        ZoneInfo(zone),
+    )
+    return np.array(
+        [to_nanoseconds(datetime.combine(date.fromordinal(d), at, tzinfo)) for d in days]
+    )
 
 
 def midnights(first: int, last: int, zone: str) -> Ints:

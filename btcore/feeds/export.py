@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from btcore.engine.series import Kind
+from btcore.arrays import Ints
+from btcore.engine.series import Kind, Series
+from btcore.errors import FeedError
 from btcore.feeds import rows
+from btcore.feeds.transforms.grid import MAX_VALUES_IN_MEMORY
 
 if TYPE_CHECKING:
     from btcore.feeds.feed import Feed
@@ -16,29 +19,45 @@ if TYPE_CHECKING:
 _UTC = pl.Datetime("ns", "UTC")
 
 
+def size_of(feed: "Feed") -> int:
+    """About how many values the feed's table has."""
+    columns = {name for series in feed.series for name in series.columns}
+    return feed.ticks * feed.assets * (4 + len(columns))
+
+
+def check_size(values: int) -> None:
+    if values > MAX_VALUES_IN_MEMORY:
+        raise FeedError(
+            f"to_frame() has a row for each tick and asset, which makes {values:,} values or more, "
+            f"and the limit is {MAX_VALUES_IN_MEMORY:,}. Use resample or between first, or take "
+            "to_frame() of each of chunks(100_000)."
+        )
+
+
 def to_frame(feed: "Feed") -> pl.DataFrame:
-    frames = [_asset_frame(feed, asset) for asset in range(feed.assets)]
-    if len(frames) == 1:
-        return frames[0]
-    return pl.concat(frames, how="diagonal").sort("tick", maintain_order=True)
-
-
-def _asset_frame(feed: "Feed", asset: int) -> pl.DataFrame:
-    series = feed.series[asset]
-    ticks = np.arange(feed.ticks)
-    carried = np.zeros(feed.ticks, dtype=bool)
-    if series.ticks is not None:
-        latest = rows.latest_rows(feed, series.ticks, ticks)
-        ticks, latest = ticks[latest >= 0], latest[latest >= 0]
-        carried = series.ticks[latest] != ticks
-        series = rows.take_rows(series, latest)
+    check_size(size_of(feed))
+    ticks, sparse = np.arange(feed.ticks), any(one.rows < feed.ticks for one in feed.series)
+    frame = pl.concat([_own_rows(series) for series in feed.series], how="diagonal")
+    if feed.assets > 1 or sparse:
+        ticks, shown = _shown_rows(feed)
+        frame = frame[shown]
+    if sparse:
+        own_ticks = np.concatenate([rows.row_ticks(series) for series in feed.series])
+        frame = frame.with_columns(carried=own_ticks[shown] != ticks)
     columns = {"tick": pl.Series(ticks)}
     if feed.episodes > 1:
-        columns["episode"] = pl.Series(feed.episode_edges.searchsorted(ticks, "right") - 1)
+        episodes = np.repeat(np.arange(feed.episodes), np.diff(feed.episode_edges))
+        columns["episode"] = pl.Series(episodes[ticks])
     if feed.time is not None:
         columns["time"] = pl.Series(feed.time[ticks]).cast(_UTC)
-    columns["asset"] = pl.repeat(series.name, len(ticks), eager=True)
-    columns["mid"] = pl.Series(rows.row_mids(series), nan_to_null=True)
+    return pl.DataFrame(columns | {c.name: c for c in frame if c.name not in columns})
+
+
+def _own_rows(series: Series) -> pl.DataFrame:
+    columns = {
+        "asset": pl.repeat(series.name, series.rows, eager=True),
+        "mid": pl.Series(rows.row_mids(series), nan_to_null=True),
+    }
     for name, values in series.columns.items():
         if (name, series.kind) != ("price", Kind.PRICES):
             columns.setdefault(name, pl.Series(values, nan_to_null=True))
@@ -46,9 +65,19 @@ def _asset_frame(feed: "Feed", asset: int) -> pl.DataFrame:
         columns["opened"] = pl.Series(series.opened).cast(_UTC)
     if series.halted is not None:
         columns["halted"] = pl.Series(series.halted)
-    if any(other.rows < feed.ticks for other in feed.series):
-        columns["carried"] = pl.Series(carried)
     return pl.DataFrame(columns)
+
+
+def _shown_rows(feed: "Feed") -> tuple[Ints, Ints]:
+    """The tick of each row of the table, and its place among the assets' rows laid end to end."""
+    ticks, start = np.arange(feed.ticks), 0
+    places = np.empty((feed.assets, feed.ticks), np.int64)
+    for asset, series in enumerate(feed.series):
+        latest = rows.latest_rows(feed, rows.row_ticks(series), ticks)
+        places[asset] = np.where(latest < 0, -1, latest + start)
+        start += series.rows
+    shown = places.T >= 0
+    return np.repeat(ticks, shown.sum(axis=1)), places.T[shown]
 
 
 def restore_episodes(chunks: Iterable["Feed"]) -> Iterator["Feed"]:

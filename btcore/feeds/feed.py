@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -95,34 +95,12 @@ class Feed(Transforms):
         return np.append(mids[known], np.nan)[latest]
 
     def chunks(self, ticks: int | None = None) -> Iterator["Feed"]:
-        """Consecutive pieces of at most `ticks` ticks, which replay exactly as the whole does."""
         if ticks is None:
             return iter([self])
         if not isinstance(ticks, Integral) or ticks < 1:
             raise SettingError(f"chunks({ticks!r}): give a whole number of ticks, at least 1.")
         starts = range(0, self.ticks, ticks)
         return (rows.slice_ticks(self, at, min(at + ticks, self.ticks)) for at in starts)
-
-    def split(self, at: clock.Moment | float) -> tuple["Feed", "Feed"]:
-        """The feed before a point, and from that point on. Both share this feed's memory.
-
-        Args:
-            at: A date or a time, in the feed's zone unless it has its own; a fraction such as 0.8,
-                which keeps episodes whole when there are several; or the number of a tick.
-        """
-        cut = self._tick_at(at)
-        if not 0 < cut < self.ticks:
-            raise SettingError(f"split({at!r}) leaves one part empty. The feed is {self!r}.")
-        argument = np.asarray(at).item() if isinstance(at, Real) else str(at)
-        before, after = (
-            replace(
-                rows.slice_ticks(self, start, stop),
-                continues=False,
-                source=extend_source(self.source, {"split": {"at": argument, "part": part}}),
-            )
-            for part, (start, stop) in enumerate([(0, cut), (cut, self.ticks)])
-        )
-        return before, after
 
     def to_frame(self) -> "pl.DataFrame":
         """What a strategy sees: a row for each tick and asset, from the asset's first row on.
@@ -140,19 +118,6 @@ class Feed(Transforms):
         if self.time is None:
             raise FeedError(f"{use} needs a clock, and this feed has no time column.")
         return self.time
-
-    def _tick_at(self, at: object) -> int:
-        if isinstance(at, Integral):
-            return int(at)
-        if isinstance(at, Real):
-            if not 0 < float(at) < 1:
-                raise SettingError(f"split({at!r}): a fraction lies between 0 and 1.")
-            if self.episodes == 1:
-                return round(float(at) * self.ticks)
-            return int(self.episode_edges[round(float(at) * self.episodes)])
-        moment = clock.parse_moment(at, self.zone)
-        time = self.clock_for(f"split({at!r})")
-        return int(time.searchsorted(moment, "right" if self.end_stamped else "left"))
 
     def _transformed(self, step: Step, call: Mapping[str, Any]) -> Self:
         notes = Notes(self.notes)

@@ -1,6 +1,6 @@
 """Assets side by side."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, overload
@@ -10,7 +10,7 @@ import numpy as np
 from btcore.errors import FeedError
 from btcore.feeds import clock, rows
 from btcore.feeds.feed import Feed
-from btcore.feeds.notes import Notes
+from btcore.feeds.notes import Notes, is_tally
 from btcore.feeds.streams import Stream
 from btcore.feeds.timed import NEVER, Block, Timed, align, merge
 
@@ -47,9 +47,8 @@ def join(*feeds: Any, tz: str | None = None, **named: Any) -> Feed | Stream:
             series = (replace(s, name=name) for s, name in zip(chunk.series, names, strict=True))
             yield replace(chunk, series=tuple(series), zone=zone)
         notes.extend(remarks)
-        for part, own in zip(parts, owned, strict=True):
-            for note in part.notes:
-                notes.say(f"{', '.join(own[:3])}: {note}")
+        for note in _named_notes(parts, owned):
+            notes.say(note)
 
     source = {"join": {"feeds": [part.source for part in parts], "names": names, "tz": tz}}
     joined = Stream(produce, tuple(names), zone, source)
@@ -69,6 +68,17 @@ def _distinct(names: list[str], notes: Notes) -> list[str]:
     return distinct
 
 
+def _named_notes(feeds: Sequence[Feed | Stream], owned: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Each note after the names of its assets. A statement is made once, and a tally for each."""
+    whose = defaultdict[tuple[str, int | None], list[str]](list)
+    for index, (feed, names) in enumerate(zip(feeds, owned, strict=True)):
+        for note in feed.notes:
+            whose[note, index if is_tally(note) else None].extend(names)
+    for (note, _), names in whose.items():
+        more = f" and {len(names) - 3:,} more" * (len(names) > 3)
+        yield f"{', '.join(names[:3])}{more}: {note}"
+
+
 def _by_tick(feeds: Sequence[Any]) -> Feed:
     for feed in feeds:
         if isinstance(feed, Stream) or feed.time is not None:
@@ -83,10 +93,10 @@ def _by_tick(feeds: Sequence[Any]) -> Feed:
 
 def _by_time(feeds: Sequence[Feed | Stream], owned: Sequence[Sequence[str]]) -> Iterator[Feed]:
     without_rows: dict[str, Timed] = {}
-    end_stamped = False
+    end_stamped, reopens = False, None
 
     def blocks(feed: Feed | Stream, names: Sequence[str]) -> Iterator[tuple[Block, int]]:
-        nonlocal end_stamped
+        nonlocal end_stamped, reopens
         for index, chunk in enumerate(feed.chunks()):
             if chunk.episodes > 1 or (index and not chunk.continues):
                 raise FeedError(f"{feed!r} is already cut into episodes. Join, then by_day().")
@@ -96,12 +106,14 @@ def _by_time(feeds: Sequence[Feed | Stream], owned: Sequence[Sequence[str]]) -> 
                 for name, series in zip(names, chunk.series, strict=True)
             }
             without_rows.update({name: timed[:0] for name, timed in block.items()})
-            end_stamped |= chunk.end_stamped
+            end_stamped, reopens = end_stamped or chunk.end_stamped, reopens or chunk.reopens
             yield block, NEVER if isinstance(feed, Feed) else int(time[-1])
 
     started = False
     for block, _ in merge([(-NEVER, blocks(*pair)) for pair in zip(feeds, owned, strict=True)]):
         if any(map(len, block.values())):
             assets = [block.get(name, without_rows[name]) for names in owned for name in names]
-            yield replace(align(assets), continues=started, end_stamped=end_stamped)
+            yield replace(
+                align(assets), continues=started, end_stamped=end_stamped, reopens=reopens
+            )
             started = True

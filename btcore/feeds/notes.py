@@ -1,7 +1,12 @@
 """The record of what was assumed, repaired or dropped on the way to a feed."""
 
+import re
 import threading
 from collections.abc import Iterable
+
+
+def is_tally(sentence: str) -> bool:
+    return bool(re.search(r": [\d,]+\.$", sentence))
 
 
 class Notes:

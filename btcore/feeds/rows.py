@@ -140,7 +140,7 @@ def concatenate(chunks: Sequence["Feed"]) -> "Feed":
 
 def latest_rows(feed: "Feed", ticks_of_rows: Ints, ticks: Ints) -> Ints:
     """For each of `ticks`, the last row at or before it in the same episode, or -1."""
-    rows = np.searchsorted(ticks_of_rows, ticks, side="right") - 1
+    rows: Ints = (np.bincount(ticks_of_rows, minlength=feed.ticks).cumsum() - 1)[ticks]
     if feed.episodes > 1:
         first_rows = np.searchsorted(ticks_of_rows, feed.episode_edges)
         rows[rows < first_rows[np.searchsorted(feed.episode_edges, ticks, side="right") - 1]] = -1

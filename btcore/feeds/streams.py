@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from btcore.feeds import rows
 from btcore.feeds.feed import Feed
 from btcore.feeds.notes import Notes
 from btcore.feeds.transforms import Step, Transforms, extend_source
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(eq=False, repr=False)
@@ -35,7 +38,6 @@ class Stream(Transforms):
         return len(self.names)
 
     def chunks(self, ticks: int | None = None) -> Iterator[Feed]:
-        """Consecutive feeds from the start, of at most `ticks` ticks if that is given."""
         notes = Notes()
         for chunk in self.produce(notes):
             yield from chunk.chunks(ticks)
@@ -45,6 +47,16 @@ class Stream(Transforms):
         """All of it in memory: useful once resampling or a date range has made it small."""
         feed = rows.concatenate(list(self.chunks()))
         return replace(feed, notes=self.notes, source=self.source)
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The table of `Feed.to_frame`, all in memory, and so within the same limit."""
+        from btcore.feeds import export
+
+        chunks, cells = [], 0
+        for chunk in self.chunks():
+            export.check_size(cells := cells + export.size_of(chunk))
+            chunks.append(chunk)
+        return rows.concatenate(chunks).to_frame()
 
     def _transformed(self, step: Step, call: Mapping[str, Any]) -> Self:
         return replace(

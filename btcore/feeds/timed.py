@@ -14,6 +14,7 @@ from btcore.feeds import rows
 from btcore.feeds.feed import Feed
 
 NEVER = int(np.iinfo(np.int64).max)
+_LEAST_ROWS, _ROWS_A_PIECE = 2**16, 2**9
 
 
 @dataclass(frozen=True)
@@ -61,25 +62,27 @@ def stack_blocks(blocks: Sequence[Block]) -> dict[str, Timed]:
 
 
 def merge(
-    sources: Sequence[tuple[int, Iterator[tuple[Block, int]]]],
+    sources: Sequence[tuple[int, Iterator[tuple[Block, int]]]], *, at_once: bool = False
 ) -> Iterator[tuple[Block, int]]:
     """Sorted sources as one, holding about a block of each source that is under way.
 
     A source is its first time and its blocks. Each block, given or yielded, comes with a horizon:
     no later block has a row before it. All that is yielded lies before its horizon, so rows that
-    share a time stay together, in the order of their sources.
+    share a time stay together, in the order of their sources. `at_once` yields just one block.
     """
     horizons = [(first, index) for index, (first, _) in enumerate(sources)]
     heapq.heapify(horizons)
     held: dict[int, Block] = {}
-    reached = -NEVER
+    reached, fresh, wanted = -NEVER, 0, NEVER if at_once else _LEAST_ROWS
     while horizons:
         _, index = heapq.heappop(horizons)
         block, horizon = next(sources[index][1], ({}, NEVER))
         if horizon < NEVER:
             heapq.heappush(horizons, (horizon, index))
         held[index] = stack_blocks([held.get(index, {}), block])
-        if (horizon := horizons[0][0] if horizons else NEVER) <= reached:
+        fresh += sum(map(len, block.values()))
+        horizon = horizons[0][0] if horizons else NEVER
+        if horizon <= reached or (horizons and fresh < wanted):
             continue
         reached, ready = horizon, []
         for index in sorted(held):
@@ -87,6 +90,8 @@ def merge(
             ready.append({name: before for name, (before, _) in halves.items()})
             if rest := {name: after for name, (_, after) in halves.items() if len(after)}:
                 held[index] = rest
+        # A cut goes through every piece that is held, so it waits for enough rows to repay that.
+        fresh, wanted = 0, max(_LEAST_ROWS, _ROWS_A_PIECE * sum(map(len, held.values())))
         merged = stack_blocks(ready)
         yield {n: t.sorted() if len(ready) > 1 else t for n, t in merged.items()}, horizon
 
@@ -97,8 +102,11 @@ def align(assets: Sequence[Timed]) -> Feed:
     if all(np.array_equal(asset.time, time) for asset in assets[1:]):
         return Feed(tuple(asset.series for asset in assets), rows.one_episode(len(time)), time)
     runs = [_runs(asset.time) for asset in assets]
-    moments, _, _ = _runs(np.sort(np.concatenate([run[0] for run in runs]), kind="stable"))
-    places = [moments.searchsorted(run[0]) for run in runs]
+    distinct = np.concatenate([run[0] for run in runs])
+    order = np.argsort(distinct, kind="stable")
+    moments, _, sharing = _runs(distinct[order])
+    distinct[order] = np.repeat(np.arange(len(moments)), sharing)  # Now each one's place in those.
+    places = np.split(distinct, np.cumsum([len(run[0]) for run in runs[:-1]]))
     ticks_at = np.zeros(len(moments), dtype=np.int64)
     for place, (_, _, lengths) in zip(places, runs, strict=True):
         ticks_at[place] = np.maximum(ticks_at[place], lengths)

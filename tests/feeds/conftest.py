@@ -27,16 +27,20 @@ def read(write):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make files of a few thousand rows take the paths that files of many millions do."""
-    from btcore.feeds.reading import tables
+    from btcore.feeds import timed
+    from btcore.feeds.reading import symbols
     from btcore.feeds.reading.assembly import ordering
-    from btcore.feeds.reading.formats import detection, text
+    from btcore.feeds.reading.formats import frames, text
     from btcore.feeds.transforms import grid
 
-    monkeypatch.setattr(detection, "_FIRST_BYTES", 9_000)
-    monkeypatch.setattr(detection, "_PIECE_BYTES", 9_000)
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 9_000)
+    monkeypatch.setattr(text, "_BYTES_A_COLUMN", 0)
     monkeypatch.setattr(text, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(tables, "_VALUES_IN_A_BLOCK", 0)
-    monkeypatch.setattr(tables, "_MIN_BLOCK_ROWS", 300)
+    monkeypatch.setattr(frames, "_VALUES_IN_A_BLOCK", 1_200)
+    monkeypatch.setattr(frames, "_MIN_BLOCK_ROWS", 1)
+    monkeypatch.setattr(symbols, "_ROWS_AN_ASSET", 100)
+    monkeypatch.setattr(timed, "_LEAST_ROWS", 100)
+    monkeypatch.setattr(timed, "_ROWS_A_PIECE", 0)
     monkeypatch.setattr(ordering, "_VALUES_IN_A_BUCKET", 1)
     monkeypatch.setattr(ordering, "_ROWS_PER_MARK", 200)
     monkeypatch.setattr(grid, "_VALUES_IN_A_PIECE", 500)

@@ -161,3 +161,16 @@ def test_the_source_is_enough_to_make_the_feed_again(write):
         ((method, arguments),) = call.items()
         again = getattr(again, method)(**arguments)
     assert_same(again, feed)
+
+
+def test_a_feed_keeps_its_prices_when_the_frame_is_edited():
+    frame = pd.DataFrame({"price": [1.0, 2.0], "signal": pd.array([3.5, None])})
+    feed = bt.feeds.from_frame(frame)
+    frame.iloc[0] = 9
+    assert (column(feed, "price"), column(feed, "signal")) == ([1, 2], [3.5, None])
+
+
+def test_a_table_too_large_for_memory_is_refused():
+    one = bt.feeds.from_prices(np.zeros(10**6))
+    with pytest.raises(bt.BtcoreError, match="resample or between first"):
+        bt.feeds.join(*[one] * 120).to_frame()

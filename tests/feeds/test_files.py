@@ -230,3 +230,22 @@ def test_data_too_large_for_memory_is_refused_at_once(read, monkeypatch):
 def test_wrong_options_are_named(read, options, message):
     with pytest.raises(bt.BtcoreError, match=message):
         read(CLEAN["quotes"], **options)
+
+
+@pytest.mark.parametrize("corner", [(200_000, 12), (1_048_575, 16_383)])
+def test_a_small_workbook_with_a_huge_range_is_refused(tmp_path, corner):
+    from xlsxwriter import Workbook
+
+    with Workbook(path := tmp_path / "book.xlsx") as book:
+        (sheet := book.add_worksheet()).write_column(0, 0, ["price", 1, 2])
+        sheet.write(*corner, "x")
+    with pytest.raises(bt.BtcoreError, match=r"book\.xlsx.*as CSV"):
+        bt.feeds.read(path)
+
+
+def test_a_workbooks_numbers_stay_what_they_are_beside_decimal_commas(tmp_path):
+    from xlsxwriter import Workbook
+
+    with Workbook(path := tmp_path / "book.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["price", "2,5", 2.125])
+    assert column(bt.feeds.read(path, decimal=","), "price") == [2.5, 2.125]

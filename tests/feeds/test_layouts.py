@@ -3,7 +3,7 @@
 import zipfile
 
 import pytest
-from feed_checks import column, noted, utc
+from feed_checks import assert_same, column, noted, utc
 
 import btcore as bt
 
@@ -253,3 +253,43 @@ def test_paths_that_lead_nowhere(write, tmp_path):
     for path, message in cases.items():
         with pytest.raises(bt.BtcoreError, match=message):
             bt.feeds.read(path)
+
+
+def test_a_users_own_file_is_not_a_vendors_for_its_name_alone(read):
+    text = table("price,size,side", "1,2,buy", "1,2,sell")
+    feed = read(text, "AAPL-trades-2024-01-02.csv", tz="America/New_York")
+    assert (utc(feed)[0], column(feed, "side")) == ("2024-01-02 15:00", [1, -1])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_unchanged_side_is_that_assets_own_and_from_the_past(read, step):
+    rows = ["A,10:00:00,1,2", "B,10:00:01,100,101", "A,10:00:02,,3", "A,10:00:03,5,6"]
+    lines = (f"2024.01.02,{row},,6\n" for row in rows[::step])
+    feed = read("date,symbol,time,bid,ask,last,flags\n" + "".join(lines), assets=["A", "B"])
+    assert column(feed, "bid") == [1, 1, 5]
+
+
+def test_a_file_for_each_day_of_a_whole_exchange(write, tmp_path):
+    header = "date,symbol,open,close\n"
+    days = {
+        name: "".join(f"2024-01-0{day},S{n},{n},{n}.{day}\n" for n in range(day, 9))
+        for name, day in (("a", 3), ("b", 2), ("c", 4), ("copy", 4))
+    }
+    for name, rows in days.items():
+        write(header + rows, f"days/{name}.csv")
+    feed = bt.feeds.read(tmp_path / "days")
+    assert (feed.assets, column(feed, "close", 6)) == (7, [8.2, 8.3, 8.4])
+    assert not noted(feed, "order")
+    assert_same(bt.feeds.stream(tmp_path / "days").collect(), feed)
+
+
+def test_a_zip_of_many_files(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "all.zip", "w") as archive:
+        for n in range(66):
+            archive.writestr(f"part{n}.csv", f"price\n{n}.0\n{n}.5\n")
+    assert bt.feeds.read(path).marks(0).tolist() == [n / 2 for n in range(132)]
+
+
+def test_a_wide_tables_rows_out_of_order_are_counted_once(read):
+    feed = read("t,A,B,C\n" + "".join(f"170415360{t},1,2,3\n" for t in (0, 2, 1, 3)))
+    assert noted(feed, "put right: 1.")

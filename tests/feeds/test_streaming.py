@@ -66,6 +66,11 @@ def test_one_file(tmp_path, table, suffix):
     assert_streams_as_it_reads(bt.feeds.stream(**feed.source["read"]), feed)
 
 
+def test_parquet_whose_times_alone_fit_in_one_block(tmp_path):
+    quotes()[:1_100].reverse().write_parquet(path := tmp_path / "a.parquet")
+    assert_same(bt.feeds.stream(path).collect(), bt.feeds.read(path))
+
+
 def test_days_of_two_assets_with_transforms(tmp_path):
     for seed, name in enumerate("AB"):
         for (day,), rows in quotes(seed).group_by(pl.col("time") // 86_400):
@@ -126,3 +131,21 @@ def test_large_data_streams_by_itself(tmp_path, monkeypatch):
     assert isinstance(bt.feeds.read_or_stream(path), bt.feeds.Feed)
     monkeypatch.setattr("btcore.feeds.reading.api._STREAM_COLUMNS_FROM", 1_000)
     assert isinstance(bt.feeds.read_or_stream(path), bt.feeds.Stream)
+
+
+@pytest.mark.parametrize("at", [0.6, 1_234, "2024-01-03 05:00"])
+@pytest.mark.parametrize("by_day", [False, True])
+def test_a_stream_splits_and_makes_a_frame_as_a_feed_does(tmp_path, at, by_day):
+    quotes().write_parquet(path := tmp_path / "a.parquet")
+    both = [f(path).by_day() if by_day else f(path) for f in (bt.feeds.stream, bt.feeds.read)]
+    for stream, feed in zip(*(each.split(at) for each in both), strict=True):
+        assert stream.to_frame().equals(feed.to_frame())
+        assert (stream.notes, stream.source) == (feed.notes, feed.source)
+
+
+def test_a_file_that_changes_under_a_stream_is_not_replayed_out_of_order(tmp_path):
+    quotes().write_csv(path := tmp_path / "a.csv")
+    stream = bt.feeds.stream(path)
+    quotes().reverse().write_csv(path)
+    with pytest.raises(bt.BtcoreError, match=r"a\.csv has changed"):
+        stream.collect()

@@ -247,3 +247,25 @@ def test_bars_of_several_assets_without_a_known_symbol_column_are_refused(read):
     with pytest.raises(bt.BtcoreError, match="'symbol'"):
         read(text)
     assert read(text, columns={"symbol": "firm"}).names == ("A", "B")
+
+
+@pytest.mark.parametrize(
+    ("header", "days", "known"),
+    [
+        ("A,B", "01-01 02-01 03-01 04-01 04-17", "02-01 03-01 04-01 04-17"),
+        ("A,B", "01-02 02-01 03-01 04-01 05-01", "02-01 03-01 04-01 05-01"),
+        ("A,B", "01-02 01-08 01-15 01-22 01-29", "01-08 01-15 01-22 01-29"),
+        ("open,close", "01-31 02-29 03-28 04-30 05-14", "02-01 03-01 03-29 05-01"),
+    ],
+)
+def test_a_holiday_or_a_part_period_does_not_move_the_other_rows(read, header, days, known):
+    feed = read(f"date,{header}\n" + "".join(f"2024-{day},1,2\n" for day in days.split()))
+    assert [time[5:] for time in utc(feed)[:4]] == known.split()
+
+
+def test_fractions_of_every_length_in_one_column(read):
+    fractions = ["123456789"[:length] for length in (3, 0, 6, 9, 1, 2, 4, 8)]
+    feed = read(quotes(*(f"2024-01-02 00:00:00.{digits}".rstrip(".") for digits in fractions)))
+    assert (feed.time - JANUARY_2).tolist() == sorted(int(f.ljust(9, "0")) for f in fractions)
+    with pytest.raises(bt.BtcoreError, match=r"row 3.*outside the years"):
+        read(quotes("2024-01-02 00:00:00.123456789", "2724-01-02 00:00:00.123456789"))

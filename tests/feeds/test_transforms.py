@@ -227,3 +227,28 @@ def test_midnight_is_no_night_for_a_market_that_never_closes():
     feed = frame_feed(1704153600 + 3_600 * np.arange(72), price=range(72))
     assert stretches(feed).edges.tolist() == [0, 72]
     assert stretches(feed.hours("01:00", "23:30")).edges.tolist() == [0, 23, 46, 69]
+
+
+def test_a_break_in_the_hours_outlasts_a_join():
+    feed = frame_feed(at("16:30", "20:00"), price=[1, 2]).hours("20:00", "17:00")
+    assert clock(bt.feeds.join(feed, feed).resample("1h")) == ["17:00", "20:00"]
+
+
+def test_only_volumes_that_are_known_and_of_the_row_add_up():
+    times = at(*(f"10:00:0{second}" for second in range(1, 6)))
+    trades = frame_feed(times, price=range(5), size=[1] * 5, open=[1] * 5, volume=range(11, 16))
+    assert [column(trades.resample("1m"), name) for name in ("volume", "day_volume")] == [[5], [15]]
+    bars = frame_feed(times, open=range(5), close=range(5), volume=[None, None, 1, None, 2])
+    assert column(bars.sample(ticks=2), "volume") == [None, 1, 2]
+
+
+def test_a_quote_is_not_sampled_into_the_midnight_that_begins_the_next_day():
+    a = frame_feed(at("2024-01-03 00:00", "2024-01-03 10:01"), price=[1, 2])
+    b = frame_feed(at("10:00", "2024-01-03 10:01"), price=[5, 6])
+    assert column(bt.feeds.join(a, b).sample(ticks=2), "price", 1) == [6]
+
+
+def test_a_join_says_once_what_its_feeds_share():
+    feed = frame_feed(at("10:00", "10:01"), price=[1, None])
+    notes = bt.feeds.join(a=feed, b=feed).notes
+    assert [note[:9] for note in notes] == ["a, b: The", "a: Missin", "b: Missin"]

@@ -9,10 +9,10 @@ from btcore.feeds.feed import Feed
 from btcore.feeds.notes import Notes
 from btcore.feeds.reading import sources
 from btcore.feeds.reading.assembly.ticks import Assembly
+from btcore.feeds.reading.formats.frames import FrameTable, to_polars
 from btcore.feeds.reading.opening import frame_part, open_parts
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.sources import Paths
-from btcore.feeds.reading.tables import FrameTable, to_polars
 from btcore.feeds.reading.vendors import OWN
 from btcore.feeds.streams import Stream
 

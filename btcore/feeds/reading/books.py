@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -36,23 +37,32 @@ def at_trades(rows: Timed) -> Timed:
 
 
 class Conventions:
-    """Applies a layout to consecutive blocks of a table, carrying halts and unchanged values."""
+    """Applies a layout to consecutive blocks of a table. A halt lasts from one to the next."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._latest = {"halted": 0.0}
+        self._halted = 0.0
 
     def apply(self, series: Series, cells: Cells, fields: Fields, notes: Notes) -> Series:
         columns = dict(series.columns)
-        for field in columns.keys() & self._layout.unchanged:
-            columns[field] = self._carried(field, columns[field])
-        _blank_empty_levels(columns)
         if "side" in fields:
             columns["side"] = self._sides(cells[fields["side"]])
         halted = columns.pop("halted") > 0 if "halted" in columns else None
         if "event" in fields:
             events = cells[fields["event"]]
-            halted = self._halts(cells, fields["event"], columns.get("trade_price"), halted)
+            if not events.dtype.is_numeric():
+                events = events.cast(pl.String).str.strip_chars()
+            changes = _among(events, [self._layout.halt_event])
+            if changes.any() and "trade_price" not in columns:
+                problem = "is a halt or its end, and the price column tells which."
+                cells.refuse(changes, fields["event"], problem)
+            if changes.any():
+                states = _filled(
+                    np.where(changes, columns["trade_price"] <= 0, np.nan), self._halted
+                )
+                halted, self._halted = states > 0, states[-1]
+            elif self._halted:
+                halted = np.ones(len(cells), dtype=bool)
             notes.count(
                 "Auctions", int(np.count_nonzero(_among(events, [self._layout.auction_event])))
             )
@@ -72,55 +82,58 @@ class Conventions:
             if field in columns:
                 values[trades] = columns.pop(field)[trades]
             elif field in fields:
-                values[trades] = self._sides(cells[fields[field]], trades)
+                values[trades] = self._sides(cells[fields[field]].gather(trades))
             elif field == "trade_size":  # So that a file without sizes still shows its trades.
                 values[trades] = np.nan
             columns[field] = values
 
-    def _sides(self, words: pl.Series, rows: Ints | slice = slice(None)) -> Floats:
+    def _sides(self, words: pl.Series) -> Floats:
         """1 where the buyer was the aggressor, -1 where the seller was, and otherwise 0."""
         if not words.dtype.is_numeric():
-            text = words.cast(pl.String).str.strip_chars().str.to_lowercase()
-            spellings = text.unique().drop_nulls()
-            signs = dict(zip(spellings, leniently(spellings).fill_null(0), strict=True)) | _SIDES
-            words = text.replace_strict(signs, default=0.0, return_dtype=pl.Float64)
-        codes = words.cast(pl.Float64).to_numpy()[rows]
+            words = words.cast(pl.String)
+            signs = {word: _sign(word) for word in words.unique() if word}
+            words = words.replace_strict(signs, default=0.0, return_dtype=pl.Float64)
+        codes = words.cast(pl.Float64).to_numpy()
         sides = np.where(np.abs(codes) == 1, codes, 0.0)
         return 0.0 - sides if self._layout.passive_side else sides
 
-    def _halts(
-        self, cells: Cells, column: int, prices: Floats | None, otherwise: Flags | None
-    ) -> Flags | None:
-        changes = _among(cells[column], [self._layout.halt_event])
-        if not changes.any():
-            return np.ones(len(cells), dtype=bool) if self._latest["halted"] else otherwise
-        if prices is None:
-            cells.refuse(changes, column, "is a halt or its end, and the price column tells which.")
-        return self._carried("halted", np.where(changes, prices <= 0, np.nan)) > 0
 
-    def _carried(self, name: str, values: Floats) -> Floats:
-        filled = pl.Series(values, nan_to_null=True).forward_fill()
-        carried = filled.fill_null(self._latest.get(name, np.nan))
-        if len(carried):
-            self._latest[name] = carried[-1]
-        return carried.to_numpy()
+@lru_cache
+def _sign(word: str) -> float:
+    return _SIDES.get(word.strip().lower()) or leniently(pl.Series([word]))[0] or 0.0
+
+
+def _filled(values: Floats, before: float) -> Floats:
+    return pl.Series(values, nan_to_null=True).forward_fill().fill_null(before).to_numpy()
 
 
 def _among(events: pl.Series, codes: Sequence[str | None]) -> Flags:
     found = np.zeros(len(events), dtype=bool)
     for code in filter(None, codes):
         if code.isdigit():
-            numbers = events if events.dtype.is_numeric() else events.str.strip_chars()
-            found |= numbers.cast(pl.Float64, strict=False).to_numpy() == int(code)
+            found |= events.cast(pl.Float64, strict=False).to_numpy() == int(code)
         else:
-            found |= events.cast(pl.String).str.strip_chars().eq_missing(code).to_numpy()
+            found |= events.cast(pl.String).eq_missing(code).to_numpy()
     return found
 
 
-def _blank_empty_levels(columns: dict[str, Floats]) -> None:
+def with_unchanged(rows: Timed, fields: Sequence[str], latest: dict[str, float]) -> Timed:
+    """One asset's rows, in order of time, with empty cells filled. Updates `latest`."""
+    columns = dict(rows.series.columns)
+    for field in columns.keys() & fields:
+        columns[field] = _filled(columns[field], latest.get(field, np.nan))
+        latest[field] = columns[field][-1]
+    return Timed(rows.time, replace(rows.series, columns=columns))
+
+
+def without_empty_levels(rows: Timed) -> Timed:
     """A side with no orders is often written as a size of zero at a price of zero."""
+    columns, blanked = rows.series.columns, {}
     for name in [name for name in columns if name.startswith(("bid_size", "ask_size"))]:
         price = name.replace("_size", "")
         if price in columns and not columns[price].all():
             empty = (columns[price] == 0) & (columns[name] == 0)
-            columns[price] = np.where(empty, np.nan, columns[price])
+            blanked[price] = np.where(empty, np.nan, columns[price])
+    return (
+        Timed(rows.time, replace(rows.series, columns={**columns, **blanked})) if blanked else rows
+    )

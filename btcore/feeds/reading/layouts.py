@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from btcore.errors import SettingError, suggest
 from btcore.feeds import clock
@@ -25,6 +26,7 @@ def check_choices(settings: object) -> None:
         clock.zone_named(zone)
 
 
+@lru_cache(2**14)
 def simplify(header: str) -> str:
     """A header without case, spaces or punctuation: "<Bid Price>" and "bid_price" are the same."""
     return re.sub(r"[\W_]+", "", header).casefold()
@@ -50,10 +52,10 @@ class Layout:
         price_scale: What prices are divided by, if all are whole and the largest is at least a
             thousandth of this. A file saved again in currency is thus left alone.
         no_price: A raw price this far from zero, or further, means that there is none.
-        unchanged: Fields in which an empty cell repeats the value above.
+        unchanged: Fields in which an empty cell repeats the asset's previous value.
         trade_events: The values of the `event` field that are trades.
         halt_event: The value of the `event` field at which a price below 1 halts trading, and a
-            price of 1 resumes it.
+            price of 1 resumes it, for all the assets of the table.
         auction_event: The value of the `event` field that is an auction.
         passive_side: True if a trade's side is that of the resting order, not the aggressor's.
         refusal: Why these files cannot be replayed, and what to use instead.
@@ -96,6 +98,8 @@ class Layout:
             return True
         if not self.header or not (header or len(first_row) == len(self.header)):
             return False
-        if not header and self.first_row and re.fullmatch(self.first_row, ",".join(first_row)):
-            return True
-        return bool(self.named(file_name))
+        fits = bool(self.first_row and re.fullmatch(self.first_row, ",".join(first_row)))
+        if not header:
+            return fits or bool(self.named(file_name))
+        # Where the producer writes a header of its own, another one may well be a user's own data.
+        return bool(self.named(file_name)) and (fits or not (self.signature and self.first_row))

@@ -24,6 +24,9 @@ def _spelling(decimal: str) -> str:
 
 def _bare(text: pl.Series) -> pl.Series:
     """Without currency signs, suffixes, brackets or typography; null where a value is missing."""
+    simple = text.str.strip_chars(" $")
+    if simple.str.contains(r"^-?[0-9.,]*[0-9]$").all():
+        return simple
     cell = pl.first().str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     bare = (
         cell.str.replace_many(["\u2212", "\u2019"], ["-", "'"])
@@ -52,8 +55,8 @@ def is_numeric(column: pl.Series) -> bool:
 
 def leniently(text: pl.Series) -> pl.Series:
     """Each cell with whichever decimal mark fits it. Not for prices, which share one."""
-    if text.dtype.is_numeric():
-        return text.cast(pl.Float64)
+    if text.dtype.is_numeric() or (text.dtype == pl.String and is_plain(text)):
+        return text.cast(pl.Float64).fill_nan(None)
     bare = _bare(text.cast(pl.String))
     return _value(bare, ".").fill_null(_value(bare, ","))
 
@@ -69,14 +72,15 @@ class NumberReader:
     def __init__(self, sample: Cells, columns: list[int], decimal: str | None) -> None:
         self.decimal = decimal
         self._assumed = False
-        texts = [sample[at].drop_nulls() for at in columns if sample[at].dtype == pl.String]
+        texts = [sample[at] for at in columns if sample[at].dtype == pl.String]
         if decimal is None and texts:
             cells = pl.concat(texts, rechunk=True)
             if cells.str.contains(",", literal=True).any():
                 self._decide(_bare(cells))
             elif cells.str.contains(".", literal=True).any():
-                self._decide(cells)
-                self._assumed = self.decimal is None and sample.table.separator == ";"
+                if (european := sample.table.separator == ";") or not is_plain(cells):
+                    self._decide(cells)
+                self._assumed = self.decimal is None and european
                 self.decimal = self.decimal or "."
 
     def _decide(self, bare: pl.Series) -> None:
@@ -118,24 +122,26 @@ class NumberReader:
         notes.count(what, int(unreadable.sum()))
         return np.where(unreadable, np.nan, values)
 
-    def _from_text(self, cells: Cells, column: int) -> tuple[Floats, Flags]:
+    def _from_text(self, cells: Cells, column: int) -> tuple[Floats, Flags | None]:
         text = cells[column].cast(pl.String, strict=False)
         quick = text.str.replace_many([".", ","], ["?", "."]) if self.decimal == "," else text
         parsed = quick.cast(pl.Float64, strict=False)
-        values = parsed.to_numpy(writable=True)
-        unreadable = np.zeros(len(values), dtype=bool)
-        if len(rest := (parsed.is_null() & text.is_not_null()).arg_true().to_numpy()):
-            bare = _bare(text.gather(rest))
-            if self.decimal is None:
-                self._decide(bare)
+        if parsed.null_count() == text.null_count():
+            return parsed.to_numpy(), None
+        rest = (parsed.is_null() & text.is_not_null()).arg_true().to_numpy()
+        values, unreadable = parsed.to_numpy(writable=True), np.zeros(len(text), dtype=bool)
+        bare = _bare(text.gather(rest))
+        if self.decimal is None:
+            self._decide(bare)
+        if self.decimal is None:
             commas = bare.str.contains(",", literal=True) & bare.str.contains(_spelling(","))
-            if self.decimal is None and commas.any():
-                unreadable[rest] = commas.fill_null(False).to_numpy()
+            unreadable[rest] = commas.fill_null(False).to_numpy()
+            if unreadable.any():
                 advice = (
                     "has a decimal comma or a thousands comma. Give decimal=',' or decimal='.'."
                 )
                 cells.refuse(unreadable, column, advice)
-            slow = _value(bare, self.decimal or ".")
-            values[rest] = slow.to_numpy()
-            unreadable[rest] = (slow.is_null() & bare.is_not_null()).to_numpy()
+        slow = _value(bare, self.decimal or ".")
+        values[rest] = slow.to_numpy()
+        unreadable[rest] = (slow.is_null() & bare.is_not_null()).to_numpy()
         return values, unreadable

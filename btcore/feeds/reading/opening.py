@@ -13,6 +13,7 @@ from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.parts import Part
 from btcore.feeds.reading.sources import Paths, Source
 from btcore.feeds.reading.tables import Table
+from btcore.feeds.reading.times.order import DateOrder
 
 
 def open_parts(paths: Paths, options: Options, notes: Notes) -> list[Part]:
@@ -59,21 +60,24 @@ def settle_dates(parts: list[Part], notes: Notes) -> None:
     """Find whether day or month comes first. Files that cannot show it follow those that do."""
     unsettled, shown = [], set()
     for part in parts:
-        if part.times is None or not part.times.needs_order:
+        if part.times is None:
+            continue
+        stamps, sample = part.times.stamps, part.table.sample
+        if not (order := DateOrder(sample, stamps.dates)).is_needed:
             continue
         if part.options.date_order:
-            part.times.day_first = part.options.date_order == "day-first"
-        elif (found := part.times.find_order([part.table.sample])) is not None:
-            part.times.day_first = found
+            stamps.day_first = part.options.date_order == "day-first"
+        elif (found := order.find([sample])) is not None:
+            stamps.day_first = found
             shown.add(found)
         elif part.layout.date_order:
-            part.times.day_first = part.layout.date_order == "day-first"
+            stamps.day_first = part.layout.date_order == "day-first"
         else:
-            unsettled.append((part, part.times))
-    for part, times in unsettled:
-        if not shown and (found := times.find_order(part.time_blocks())) is not None:
+            unsettled.append((order, stamps, part.table.filled_blocks(part.times.types, Notes())))
+    for order, _, blocks in unsettled:
+        if not shown and (found := order.find(blocks)) is not None:
             shown.add(found)
-    for _, times in unsettled:
-        times.day_first = next(iter(shown)) if len(shown) == 1 else times.assume_order(notes)
+    for order, stamps, _ in unsettled:
+        stamps.day_first = next(iter(shown)) if len(shown) == 1 else order.assume(notes)
     for part in parts:
         part.notice_days()

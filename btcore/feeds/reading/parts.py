@@ -1,15 +1,13 @@
 """One table as rows of assets: cells converted, and a layout's conventions applied."""
 
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 import polars as pl
 
-from btcore.arrays import Flags, Floats, Ints
+from btcore.arrays import Floats, Ints
 from btcore.engine.series import Kind, Series
 from btcore.errors import FeedError
 from btcore.feeds.notes import Notes
@@ -19,6 +17,7 @@ from btcore.feeds.reading.columns.roles import header_of, understand
 from btcore.feeds.reading.layouts import Layout, simplify
 from btcore.feeds.reading.numbers import NumberReader
 from btcore.feeds.reading.options import Options
+from btcore.feeds.reading.symbols import Symbols
 from btcore.feeds.reading.tables import Cells, Table, Types
 from btcore.feeds.reading.times.reader import TimeReader
 from btcore.feeds.reading.vendors import OWN
@@ -40,6 +39,7 @@ class Part:
             feed counts from `first_number`.
         level: A typical price of the first rows.
         daily: True if each row is stamped with just a date.
+        followers: Parts with the same columns, whose rows are read as this one's.
     """
 
     def __init__(self, table: Table, layout: Layout, options: Options) -> None:
@@ -49,7 +49,7 @@ class Part:
         self.name, self.name_is_guess = UNNAMED, True
         self.stem = self.folder = ""
         self.first_number = 0
-        self._spellings: dict[str, str] = {}
+        self.followers: list[Part] = []
         self.header = header_of(table, layout, options)
         self.columns = understand(table, self.header, layout, options)
         self.times = self._time_reader()
@@ -58,6 +58,7 @@ class Part:
         numeric = [at for at, field in fields.items() if field not in _WORDED]
         self._numbers = NumberReader(table.sample, numeric, options.decimal)
         self._types = {at: self._numbers.dtype(table.sample[at]) for at in fields}
+        table.in_use = len(fields) + len(self.columns.keys)
         self._opened = None
         if "opened" in self.columns.keys:
             self._opened = self._reader_of(self.columns.keys["opened"], None)
@@ -101,7 +102,7 @@ class Part:
         return [field for field in own if field not in ("event", "halted", SEQUENCE)]
 
     def notice_days(self) -> None:
-        """Take rows stamped with dates as daily closes. Call once `day_first` is set."""
+        """Take rows stamped with dates as daily closes. Call once the order of dates is set."""
         if self.times is None:
             return
         sample = self.table.sample
@@ -111,7 +112,7 @@ class Part:
                 return
         called_dates = simplify(self.header[self.times.column]).endswith(("date", "dates", "day"))
         evident = called_dates or self.columns.closes or self.kind == Kind.BARS
-        if (evident or len(sample) >= _MIDNIGHTS_THAT_MEAN_DAYS) and self.times.at_midnight(sample):
+        if (evident or len(sample) >= _MIDNIGHTS_THAT_MEAN_DAYS) and self.times.at_midnight():
             self.daily = True
             if self.kind == Kind.TRADES and not (self.options.kind or self.layout.kind):
                 options = replace(self.options, kind="prices")
@@ -146,36 +147,55 @@ class Part:
             scale = 1.0
         return scale, float(np.median(raw)) / scale if len(raw) else np.nan
 
-    def time_blocks(self) -> Iterator[Cells]:
-        assert self.times is not None
-        return self.table.filled_blocks(self.times.types, Notes())
-
     def blocks(self, notes: Notes, *, times_only: bool = False) -> Iterator[Block]:
         """Each asset's rows in the file's order. With `times_only`, they may lack columns."""
-        assets = self.columns.assets
-        if times_only and self.times is not None:
-            assets = {
-                name: {field: at for field, at in own.items() if field == SEQUENCE}
-                for name, own in assets.items()
-            }
-        conventions = {name: books.Conventions(self.layout) for name in assets}
+        times_only &= self.times is not None
+        read = (one for part in (self, *self.followers) for one in part._rows(notes, times_only))
+        blocks: Iterable[Block] = (block for _, block in read)
+        if "symbol" in self.columns.keys:
+            long = ((cells, rows) for cells, block in read for rows in block.values())
+            blocks = Symbols(self.columns.keys["symbol"], notes).split(long)
         numbered = Counter[str]()
-        for cells in self.table.filled_blocks(self._wanted(list(assets.values())), notes):
-            cells, time = self._timed(cells, notes)
-            block: dict[str, Timed] = {}
-            for name, fields in assets.items():
-                columns = self._read(cells, fields, notes)
-                series = Series(name or UNNAMED, self.kind, columns, opened=self._starts(cells))
-                rows = Timed(time, conventions[name].apply(series, cells, fields, notes))
-                block |= self._by_symbol(rows, cells, notes)
-            if self.options.trades_only and not times_only and self.kind != Kind.TRADES:
-                block = {name: books.at_trades(rows) for name, rows in block.items()}
+        for block in blocks:
+            block = dict(block if times_only or self.layout.unchanged else self._finished(block))
             if self.times is None:
                 for name, rows in block.items():
                     start = numbered[name]
                     block[name] = Timed(np.arange(start, start + len(rows)), rows.series)
                     numbered[name] += len(rows)
-            yield {name: rows for name, rows in block.items() if len(rows)}
+            yield block
+
+    def completed(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """The same blocks once they are in order of time, with what depends on that order."""
+        latest: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        for block in blocks:
+            if fields := self.layout.unchanged:
+                filled = {n: books.with_unchanged(r, fields, latest[n]) for n, r in block.items()}
+                block = self._finished(filled)
+            if block:
+                yield block
+
+    def _finished(self, block: Block) -> Block:
+        block = {name: books.without_empty_levels(rows) for name, rows in block.items()}
+        if self.options.trades_only and self.kind != Kind.TRADES:
+            block = {name: books.at_trades(rows) for name, rows in block.items()}
+        return {name: rows for name, rows in block.items() if len(rows)}
+
+    def _rows(self, notes: Notes, times_only: bool) -> Iterator[tuple[Cells, Block]]:
+        assets = {
+            name or UNNAMED: {f: at for f, at in own.items() if not times_only or f == SEQUENCE}
+            for name, own in self.columns.assets.items()
+        }
+        conventions = {name: books.Conventions(self.layout) for name in assets}
+        for cells in self.table.filled_blocks(self._wanted(list(assets.values())), notes):
+            cells, time = self._timed(cells, notes)
+            if not len(cells):
+                continue
+            block, opened = {}, self._starts(cells)
+            for name, fields in assets.items():
+                series = Series(name, self.kind, self._read(cells, fields, notes), opened=opened)
+                block[name] = Timed(time, conventions[name].apply(series, cells, fields, notes))
+            yield cells, block
 
     def _wanted(self, assets: list[Fields]) -> Types:
         keys = self.columns.keys
@@ -218,26 +238,3 @@ class Part:
             if last % 1 == 0 and (before > 7 * last).all() and last > 0:
                 advice = "seems to be cut short, as the file ends there. Mend or remove that row."
                 cells.refuse(np.arange(len(prices)) == len(prices) - 1, column, advice)
-
-    def _by_symbol(self, rows: Timed, cells: Cells, notes: Notes) -> Block:
-        if "symbol" not in self.columns.keys or not len(rows):
-            return {rows.series.name: rows}
-        column = self.columns.keys["symbol"]
-        symbols = cells[column].cast(pl.String).str.strip_chars().replace("", None)
-        if symbols.null_count():
-            cells.refuse(symbols.is_null(), column, "names no asset. Fill it in or remove the row.")
-        if cast(Flags, symbols == symbols[0]).all():
-            return {self._asset(symbols[0], notes): rows}
-        indexed = symbols.to_frame("symbol").with_row_index()
-        groups = indexed.group_by("symbol", maintain_order=True).agg("index")
-        places = defaultdict(list)
-        for symbol, at in zip(*groups.get_columns(), strict=True):
-            places[self._asset(symbol, notes)].append(at.to_numpy())
-        return {name: rows[np.sort(np.concatenate(at))] for name, at in places.items()}
-
-    def _asset(self, symbol: str, notes: Notes) -> str:
-        """The first spelling of a symbol, so that "aapl" further down is still AAPL."""
-        key = unicodedata.normalize("NFKC", symbol).casefold()
-        if (name := self._spellings.setdefault(key, symbol)) != symbol:
-            notes.say(f"The symbols {symbol!r} and {name!r} were taken as one asset.")
-        return name

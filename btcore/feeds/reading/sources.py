@@ -10,8 +10,8 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -39,6 +39,7 @@ _OTHER_ARCHIVES = (".7z", ".rar", ".tar", ".tgz")
 MAX_DEFLATE_RATIO = 400
 MAX_RATIO = 4_000
 _SMALL = 2**26
+_MANY_MEMBERS = 64
 _CODECS: dict[bytes, tuple[Callable[[IO[bytes]], Any], int]] = {
     b"\x1f\x8b": (gzip.open, MAX_DEFLATE_RATIO),
     b"BZh": (bz2.open, MAX_RATIO),
@@ -50,10 +51,15 @@ _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipF
 
 @dataclass(frozen=True)
 class Source:
-    """A file, or a member of a zip archive."""
+    """A file, or a member of a zip archive.
+
+    Attributes:
+        opened: An archive of many members stays open, as opening it reads the list of them all.
+    """
 
     path: Path
     member: str | None = None
+    opened: zipfile.ZipFile | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else str(self.path)
@@ -102,7 +108,8 @@ class Source:
                 with self.path.open("rb") as file:
                     yield file, self.path.stat().st_size
             else:
-                with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file:
+                opening = nullcontext(self.opened) if self.opened else zipfile.ZipFile(self.path)
+                with opening as archive, archive.open(self.member) as file:
                     yield file, archive.getinfo(self.member).file_size
 
 
@@ -174,12 +181,13 @@ def find(paths: Paths) -> list[Source]:
     return list(dict.fromkeys(found))
 
 
-def siblings(source: Source) -> list[Source]:
-    """The other data files in the same folder or archive."""
-    if source.member:
-        return [other for other in _unzip(source.path) if other != source]
-    files = (Source(path) for path in sorted(source.path.parent.iterdir()) if path.is_file())
-    return [other for other in files if other != source and is_data(other)]
+def inside(place: Path) -> list[Source]:
+    """The data files directly in a folder, or anywhere in an archive."""
+    if not place.is_dir():
+        return _unzip(place)
+    return list(
+        filter(is_data, (Source(path) for path in sorted(place.iterdir()) if path.is_file()))
+    )
 
 
 def _expand(text: str) -> list[Source]:
@@ -207,10 +215,11 @@ def _unzip(path: Path) -> list[Source]:
     if source.suffix != ".zip":
         return [source]
     names = [name for name in members(source) if not _hidden(PurePosixPath(name).parts)]
-    inside = [Source(path, name) for name in sorted(names, key=_natural)]
-    if any(member.suffix == ".zip" for member in inside):
+    opened = zipfile.ZipFile(path) if len(names) > _MANY_MEMBERS else None
+    held = [Source(path, name, opened) for name in sorted(names, key=_natural)]
+    if any(member.suffix == ".zip" for member in held):
         raise FeedError(f"{path} holds other archives. Unpack it and give the folder.")
-    data = inside if len(inside) == 1 else list(filter(is_data, inside))
+    data = held if len(held) == 1 else list(filter(is_data, held))
     if not data:
         raise FeedError(f"{path} holds no data file. These end in one of: {' '.join(_DATA)}.")
     return data

@@ -100,9 +100,8 @@ def _reduce(series: Series, first_ticks: Ints) -> Series:
     columns = dict(reduced.columns)
     bucket = np.repeat(np.arange(len(starts)), lasts + 1 - starts)
     for name, column in series.columns.items():
-        if name == "trades" or "volume" in name.lower():
-            # bincount adds in order, so the bits do not depend on the chunks.
-            columns[name] = np.bincount(bucket, np.nan_to_num(column)).astype(np.float64)
+        if name == "trades" or ("volume" in name.lower() and name != "day_volume"):
+            columns[name] = _sums(column, bucket)
         elif name in ("high", "low"):
             columns[name] = (np.fmax if name == "high" else np.fmin).reduceat(column, starts)
         elif name in ("open", "close"):
@@ -112,6 +111,15 @@ def _reduce(series: Series, first_ticks: Ints) -> Series:
         halted = np.logical_or.reduceat(series.halted, starts)
     opened = None if series.opened is None else series.opened[starts]
     return replace(reduced, columns=columns, opened=opened, halted=halted)
+
+
+def _sums(column: Floats, bucket: Ints) -> Floats:
+    """Missing where all of a bucket is. bincount adds in order, so chunks change no bits."""
+    known = ~np.isnan(column)
+    if known.all():
+        return np.asarray(np.bincount(bucket, column), np.float64)
+    sums = np.bincount(bucket, np.where(known, column, 0))
+    return np.where(np.bincount(bucket, known), sums, np.nan)
 
 
 def _outermost(column: Floats, starts: Ints, lasts: Ints, *, first: bool) -> Floats:

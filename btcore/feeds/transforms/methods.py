@@ -7,6 +7,8 @@ from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from btcore.durations import DAY, nanoseconds
 from btcore.errors import SettingError
 from btcore.feeds import clock
@@ -31,6 +33,10 @@ class Transforms(ABC):
     @abstractmethod
     def _transformed(self, step: Step, call: Mapping[str, Any]) -> Self:
         """Apply `step`, and record `call`, a method's name with its arguments, in the source."""
+
+    @abstractmethod
+    def chunks(self, ticks: int | None = None) -> Iterator["Feed"]:
+        """Consecutive pieces of at most `ticks` ticks, which replay exactly as the whole does."""
 
     def mids(self) -> Self:
         """Prices alone: the mid of a quote, the close of a bar. Orders then pay no spread."""
@@ -85,6 +91,27 @@ class Transforms(ABC):
             clock.parse_moment(limit, "UTC")  # A stream would otherwise fail only when replayed.
         step = partial(selection.between, start=given.get("start"), end=given.get("end"))
         return self._transformed(step, {"between": given})
+
+    def split(self, at: clock.Moment | float) -> tuple[Self, Self]:
+        """The feed before a point, and from that point on. Both share this feed's memory.
+
+        A stream is read through once, now, to find the point.
+
+        Args:
+            at: A date or a time, in the feed's zone unless it has its own; a fraction such as 0.8,
+                which keeps episodes whole when there are several; or the number of a tick.
+        """
+        cut, ticks = selection.cut_at(self.chunks(), at)
+        if not 0 < cut < ticks:
+            raise SettingError(f"split({at!r}) leaves one part empty. The feed is {self!r}.")
+        argument = np.asarray(at).item() if isinstance(at, Real) else str(at)
+        before, after = (
+            self._transformed(
+                partial(selection.tick_range, ticks=own), {"split": {"at": argument, "part": part}}
+            )
+            for part, own in enumerate([range(cut), range(cut, ticks)])
+        )
+        return before, after
 
     def by_day(self) -> Self:
         """Each day as an episode, which starts flat and with a fresh copy of the strategy."""

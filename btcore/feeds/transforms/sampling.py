@@ -16,6 +16,8 @@ from btcore.feeds.transforms.buckets import fill_buckets
 if TYPE_CHECKING:
     from btcore.feeds.feed import Feed
 
+_MARKS_HELD = 2**22
+
 
 def by_count(chunks: Iterable["Feed"], notes: Notes, *, ticks: int) -> Iterator["Feed"]:
     seen = 0
@@ -47,7 +49,8 @@ def by_move(chunks: Iterable["Feed"], notes: Notes, *, move: float) -> Iterator[
         key = _count_moves(marks, begins, move * (1 - 1e-6), state[0], state[1], key, keys)
         return keys
 
-    return _sample(chunks, key_of, notes)
+    pieces = (piece for chunk in chunks for piece in chunk.chunks(1 + _MARKS_HELD // chunk.assets))
+    return _sample(pieces, key_of, notes)
 
 
 @kernel
@@ -76,12 +79,13 @@ def _sample(
     for buckets in fill_buckets(chunks, key_of, notes):
         feed = buckets.feed
         time = None if feed.time is None else feed.time[buckets.lasts]
+        day_ends = None if time is None else feed.day_ends(buckets.lasts)
         placed = []
         for series in feed.series:
             ticks = buckets.of_rows(series)
-            if time is not None and series.kind != Kind.BARS:
+            if day_ends is not None and series.kind != Kind.BARS:
                 # Moving yesterday's quote to today's tick would let orders fill at it.
-                current = feed.day_ends(rows.row_ticks(series)) >= time[ticks]
+                current = feed.day_ends(rows.row_ticks(series)) == day_ends[ticks]
                 series, ticks = rows.take_rows(series, current), ticks[current]
             placed.append(replace(series, ticks=None if len(ticks) == len(buckets.keys) else ticks))
         yield replace(feed, series=tuple(placed), episode_edges=buckets.episode_edges, time=time)

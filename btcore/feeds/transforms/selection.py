@@ -4,16 +4,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import time
+from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from btcore.arrays import Ints
 from btcore.engine.series import Kind, Series
-from btcore.errors import FeedError
+from btcore.errors import FeedError, SettingError
 from btcore.feeds import clock
 from btcore.feeds.notes import Notes
-from btcore.feeds.rows import row_mids, take_ticks
+from btcore.feeds.rows import row_mids, slice_ticks, take_ticks
 
 if TYPE_CHECKING:
     from btcore.feeds.feed import Feed
@@ -75,9 +76,39 @@ def by_day(chunks: Iterable["Feed"], notes: Notes) -> Iterator["Feed"]:
         day_end = last_end
 
 
-def _ticks_at(chunk: "Feed", moments: Ints) -> Ints:
+def cut_at(chunks: Iterable["Feed"], at: clock.Moment | float) -> tuple[int, int]:
+    """The first tick after the point of a `split`, and how many ticks there are."""
+    ticks, cut, episodes = 0, 0, []
+    if isinstance(at, Real) and not isinstance(at, Integral) and not 0 < at < 1:
+        raise SettingError(f"split({at!r}): a fraction lies between 0 and 1.")
+    for chunk in chunks:
+        if not isinstance(at, Real):
+            moment = np.array([clock.parse_moment(at, chunk.zone)])
+            cut += int(_ticks_at(chunk, moment, f"split({at!r})")[0])
+        episodes.append(ticks + chunk.episode_edges[int(chunk.continues and ticks > 0) : -1])
+        ticks += chunk.ticks
+    if isinstance(at, Integral):
+        cut = int(at)
+    elif isinstance(at, Real):
+        edges = np.concatenate([*episodes, [ticks]])
+        share, count = float(at), len(edges) - 1
+        cut = round(share * ticks) if count == 1 else int(edges[round(share * count)])
+    return cut, ticks
+
+
+def tick_range(chunks: Iterable["Feed"], notes: Notes, *, ticks: range) -> Iterator["Feed"]:
+    seen = 0
+    for chunk in chunks:
+        start, stop = max(ticks.start - seen, 0), min(ticks.stop - seen, chunk.ticks)
+        if start < stop:
+            piece = slice_ticks(chunk, start, stop)
+            yield piece if seen > ticks.start else replace(piece, continues=False)
+        seen += chunk.ticks
+
+
+def _ticks_at(chunk: "Feed", moments: Ints, use: str = "Choosing by time") -> Ints:
     """The first tick that belongs after each moment."""
-    stamps = chunk.clock_for("Choosing by time")
+    stamps = chunk.clock_for(use)
     return stamps.searchsorted(moments, "right" if chunk.end_stamped else "left")
 
 

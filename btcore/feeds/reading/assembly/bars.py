@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from btcore.feeds.timed import NEVER, Block, Timed, stack_blocks
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 _MONTH = 31 * DAY
+_DAYS_TO_LOOK_AT = 24
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,17 @@ def find_period(
     part, survey, _ = surveyed[0]
     daily = all(part.daily for part, _, _ in surveyed)
     label, zone = part.label, part.options.tz or part.zone
+    labels = (time for _, survey, own in surveyed for time in survey.labels.get(own, ()))
+    days = (clock.to_datetime(time + DAY // 2, zone) for time in islice(labels, _DAYS_TO_LOOK_AT))
     if part.options.bar:
         length: int | None = nanoseconds(part.options.bar)
     else:
-        gaps = _pooled_gaps(name, surveyed) or sum(survey.gaps.values(), Counter[int]())
+        gaps = _pooled_gaps(name, surveyed) or survey.all_gaps
         length = _usual_length(gaps, daily=daily)
         if part.kind != Kind.BARS and (length is None or length >= DAY):
             if not daily:
                 return None
-            if length is None or not _dated_by_start(survey, length, zone):
+            if length is None or not _dated_by_start(days, length):
                 length = DAY
     if length is None:
         raise FeedError(
@@ -59,7 +63,8 @@ def find_period(
         )
     if daily and length >= DAY:
         by_last_day = length > DAY and (
-            label == "end" or (label is None and _dated_by_end(survey, length, zone))
+            label == "end"
+            or (label is None and part.kind == Kind.BARS and _dated_by_end(days, length))
         )
         known = "the next midnight" if length == DAY or by_last_day else "the end of its period"
         notes.say(f"Rows are stamped with dates, so each is known at {known}.")
@@ -72,20 +77,24 @@ def find_period(
     return Period(length, labelled_by_end=label == "end")
 
 
-def _outer_dates(survey: Survey, zone: str) -> list[datetime]:
-    return [clock.to_datetime(time + DAY // 2, zone) for time in (survey.first, survey.last)]
+def _dated_by_end(days: Iterable[datetime], length: int) -> bool:
+    """Whether most weekly or monthly bars are dated by Fridays or by the last days of months."""
+    return _mostly([day.weekday() == 4 if length < _MONTH else day.day > 25 for day in days])
 
 
-def _dated_by_end(survey: Survey, length: int, zone: str) -> bool:
-    """Whether weekly or monthly bars are dated by Fridays or by the last days of months."""
-    days = _outer_dates(survey, zone)
-    return all(day.weekday() == 4 if length < _MONTH else day.day > 25 for day in days)
+def _dated_by_start(days: Iterable[datetime], length: int) -> bool:
+    """Whether most weekly or monthly closes are dated by Mondays or by the first days of months.
+
+    Not all are: holidays move some, and a download often ends with a row for its own day.
+    """
+    if length < _MONTH:
+        return length > DAY and _mostly([day.weekday() == 0 for day in days])
+    dates = [day.day for day in days]
+    return 1 in dates and _mostly([date < 5 for date in dates])
 
 
-def _dated_by_start(survey: Survey, length: int, zone: str) -> bool:
-    """Whether weekly or monthly closes are dated by Mondays or by firsts of the month."""
-    days = _outer_dates(survey, zone)
-    return all(day.weekday() == 0 if length == 7 * DAY else day.day == 1 for day in days)
+def _mostly(facts: Sequence[bool]) -> bool:
+    return 2 * sum(facts) > len(facts)
 
 
 def _pooled_gaps(name: str, surveyed: Sequence[tuple[Part, Survey, str]]) -> Counter[int]:
@@ -99,8 +108,12 @@ def _pooled_gaps(name: str, surveyed: Sequence[tuple[Part, Survey, str]]) -> Cou
                 "they are of different assets, name that column, as in columns={'symbol': ...}; "
                 "if they are trades, give kind='trades'."
             )
-        pooled += gaps
-        if gaps.total() > 2 * gaps[0] + 3 and 2 * max(gaps.values()) > gaps.total():
+        pooled.update(gaps)
+        if (
+            len(surveyed) > 1
+            and gaps.total() > 2 * gaps[0] + 3
+            and 2 * max(gaps.values()) > gaps.total()
+        ):
             lengths[_usual_length(gaps, daily=False) or 0] = part.table.label
     if len(lengths) > 1 and max(lengths) > 4 * min(lengths):
         sizes = " and ".join(
@@ -113,16 +126,26 @@ def _pooled_gaps(name: str, surveyed: Sequence[tuple[Part, Survey, str]]) -> Cou
 
 def _usual_length(gaps: Counter[int], *, daily: bool) -> int | None:
     """A bar's length, from the steps between rows. Where in doubt it errs long, never early."""
-    steps = {gap: count for gap, count in gaps.items() if gap}
+    steps = Counter[int]()
+    for gap in filter(None, gaps):
+        steps[_in_calendar(gap)] += gaps[gap]
     if not steps:
         return DAY if daily else None
-    usual = min(steps, key=lambda gap: (-steps[gap], gap))
-    if usual >= DAY - HOUR:
-        days = round(usual / DAY)
-        return DAY * (1 if days < 6 else days if days < 27 else 31 * round(days / 30.4))
+    if (usual := min(steps, key=lambda gap: (-steps[gap], gap))) >= DAY:
+        return usual
     if 4 * steps[usual] < sum(steps.values()) and any(gap % MINUTE for gap in steps):
         return min(max(steps), DAY)  # Bars by volume or ticks: each lasts until the next begins.
     return usual
+
+
+def _in_calendar(gap: int) -> int:
+    """A step of a day or more as a day, weeks or months, whatever holidays and clocks did to it."""
+    if gap < DAY - HOUR:
+        return gap
+    days = round(gap / DAY)
+    if days >= 27:
+        return _MONTH * round(days / 30.4)
+    return DAY * (1 if days < 6 else 7 if days < 9 else days)
 
 
 def close_periods(

@@ -8,12 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from btcore.arrays import Ints
+from btcore.arrays import Floats, Ints
 from btcore.feeds.notes import Notes
 from btcore.feeds.reading.columns.fields import SEQUENCE
 from btcore.feeds.timed import NEVER, Block, Timed, stack_blocks
 
 _GAPS_FROM_A_BLOCK = 10_000
+_LABELS = 24
 _ROWS_PER_MARK = 1_024
 _VALUES_IN_A_BUCKET = 2**22
 
@@ -25,6 +26,8 @@ class Survey:
         rows: The number of rows of each asset, in the order in which the assets appear.
         spans: The first and last time of each asset.
         gaps: How often each step of time occurs between an asset's rows, if that was asked for.
+        all_gaps: Those of all the assets together.
+        labels: Some of each asset's times, if the gaps were asked for.
         back: How many rows are earlier than the one before them; `forward`, how many are later.
     """
 
@@ -32,36 +35,49 @@ class Survey:
         self.rows = Counter[str]()
         self.spans: dict[str, tuple[int, int]] = {}
         self.gaps: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self.all_gaps = Counter[int]()
+        self.labels: dict[str, Ints] = {}
         self.back = self.forward = 0
         self.first, self.last = NEVER, -NEVER
         self._marks: list[Ints] = []
         self._blocks_overlap = self._blocks_touch = False
-        self._latest: dict[str, Timed] = {}
+        self._latest: dict[str, tuple[int, float]] = {}
         for block in filter(None, blocks):
-            spans = [self._add(name, rows, count_gaps) for name, rows in block.items()]
+            # The assets of a wide table share one array of times, which is looked at once.
+            sharing = defaultdict(list)
+            for name, rows in block.items():
+                sharing[id(rows.time)].append(name)
+            spans = [self._add(names, block[names[0]], count_gaps) for names in sharing.values()]
             first, last = min(span[0] for span in spans), max(span[1] for span in spans)
             self._blocks_overlap |= first < self.last
             self._blocks_touch |= first == self.last
             self.first, self.last = min(self.first, first), max(self.last, last)
-        self._latest.clear()
 
-    def _add(self, name: str, rows: Timed, count_gaps: bool) -> tuple[int, int]:
-        back, forward = _steps(rows)
-        first, last = rows.time[[0, -1]] if not back else (rows.time.min(), rows.time.max())
-        if name in self._latest:
-            seam = stack_blocks([{name: self._latest[name]}, {name: rows[:1]}])[name]
-            back, forward = np.add((back, forward), _steps(seam))
-        self._latest[name] = rows[np.array([-1])]
-        self.back, self.forward = self.back + int(back), self.forward + int(forward)
+    def _add(self, names: list[str], rows: Timed, count_gaps: bool) -> tuple[int, int]:
+        time, sequence = rows.time, rows.series.columns.get(SEQUENCE)
+        back, forward = _steps(time, sequence)
+        ordered = np.sort(time) if back else time
+        first, last = int(ordered[0]), int(ordered[-1])
+        begins, ends = ((time[at], 0 if sequence is None else sequence[at]) for at in (0, -1))
+        latest = self._latest.get(names[0], begins)
+        self.back += back + bool(begins < latest)
+        self.forward += forward + bool(begins[0] > latest[0])
+        self._latest[names[0]] = ends
+        marks = time[-self.rows[names[0]] % _ROWS_PER_MARK :: _ROWS_PER_MARK].copy()
         if count_gaps:
-            gaps = np.diff(np.sort(rows.time, kind="stable")[:_GAPS_FROM_A_BLOCK])
-            lengths, counts = np.unique(gaps, return_counts=True)
-            self.gaps[name].update(dict(zip(lengths.tolist(), counts.tolist(), strict=True)))
-        self._marks.append(rows.time[-self.rows[name] % _ROWS_PER_MARK :: _ROWS_PER_MARK].copy())
-        self.rows[name] += len(rows)
-        before = self.spans.get(name, (NEVER, -NEVER))
-        self.spans[name] = min(before[0], int(first)), max(before[1], int(last))
-        return int(first), int(last)
+            lengths, counts = np.unique(np.diff(ordered[:_GAPS_FROM_A_BLOCK]), return_counts=True)
+            gaps = dict(zip(lengths.tolist(), counts.tolist(), strict=True))
+            self.all_gaps.update(gaps)
+            labels = ordered[:_LABELS].copy()
+        for name in names:
+            if count_gaps:
+                self.gaps[name].update(gaps)
+                self.labels.setdefault(name, labels)
+            self._marks.append(marks)
+            self.rows[name] += len(time)
+            before = self.spans.get(name, (NEVER, -NEVER))
+            self.spans[name] = min(before[0], first), max(before[1], last)
+        return first, last
 
     @property
     def newest_first(self) -> bool:
@@ -75,11 +91,11 @@ class Survey:
         )
 
     def in_order(self, block: Block) -> Block:
-        if not self.back:
-            return {name: _without_sequence(rows) for name, rows in block.items()}
         return {name: _without_sequence(self._sorted(rows)) for name, rows in block.items()}
 
     def _sorted(self, rows: Timed) -> Timed:
+        if not self.back:
+            return rows
         order = np.arange(len(rows))[:: -1 if self.newest_first else 1]
         if SEQUENCE in rows.series.columns:
             order = order[np.argsort(rows.series.columns[SEQUENCE][order], kind="stable")]
@@ -114,15 +130,17 @@ class Survey:
                 yield stack_blocks(pieces)
 
 
-def _steps(rows: Timed) -> tuple[int, int]:
+def _steps(time: Ints, sequence: Floats | None) -> tuple[int, int]:
     """How many rows step back in time, and how many forward. A vendor's sequence breaks ties."""
-    before, after = rows.time[:-1], rows.time[1:]
+    before, after = time[:-1], time[1:]
     back, forward = after < before, after > before
-    if (sequence := rows.series.columns.get(SEQUENCE)) is not None:
+    if sequence is not None:
         back |= (after == before) & (sequence[1:] < sequence[:-1])
     return int(np.count_nonzero(back)), int(np.count_nonzero(forward))
 
 
 def _without_sequence(rows: Timed) -> Timed:
+    if SEQUENCE not in rows.series.columns:
+        return rows
     columns = {name: values for name, values in rows.series.columns.items() if name != SEQUENCE}
     return Timed(rows.time, replace(rows.series, columns=columns))

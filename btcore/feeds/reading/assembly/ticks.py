@@ -20,6 +20,8 @@ from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.parts import UNNAMED, Part
 from btcore.feeds.timed import NEVER, Block, Timed, align, merge
 
+_FEW_ROWS = 20
+
 
 class Assembly:
     """Surveys the parts, checks that they fit together, and then yields their ticks on request.
@@ -32,7 +34,7 @@ class Assembly:
         """With `keep`, the survey reads everything, and the one replay uses what it read."""
         self._options, self._notes = options, notes
         self._kept: dict[Part, Block] = {}
-        self._surveys = {part: self._survey(part, keep) for part in parts}
+        self._surveys = {part: self._survey(part, keep) for part in _pooled(parts)}
         if not any(survey.rows for survey in self._surveys.values()):
             raise FeedError(f"{parts[0].table.label} has no rows that can be replayed.")
         self._surveys = {part: survey for part, survey in self._surveys.items() if survey.rows}
@@ -65,7 +67,7 @@ class Assembly:
     def _survey(self, part: Part, keep: bool) -> Survey:
         if not keep:
             return Survey(part.blocks(Notes(), times_only=True), count_gaps=part.has_periods)
-        gathered = Gathered(part.table.rows)
+        gathered = Gathered(sum(each.table.rows for each in (part, *part.followers)))
         blocks = gathered.watch(part.blocks(self._notes), wide="symbol" not in part.columns.keys)
         survey = Survey(blocks, count_gaps=part.has_periods)
         self._kept[part] = survey.in_order(gathered.block())
@@ -164,7 +166,8 @@ class Assembly:
     def chunks(self, notes: Notes) -> Iterator[Feed]:
         notes.extend(self._notes)
         parts = sorted(self.parts, key=self._first)
-        merged = merge([(self._first(part), self._blocks(part, notes)) for part in parts])
+        sources = [(self._first(part), self._blocks(part, notes)) for part in parts]
+        merged = merge(sources, at_once=bool(self._kept))
         has_clock = parts[0].has_clock
         end_stamped = all(
             name in self._periods or kind == Kind.BARS for name, kind in self.kinds.items()
@@ -197,7 +200,10 @@ class Assembly:
         blocks: Iterable[Block] = (
             [kept] if kept else self._surveys[part].ordered(part.blocks(notes))
         )
-        for block in blocks:
+        reached = -NEVER
+        for block in part.completed(blocks):
+            if min(timed.time[0] for timed in block.values()) < reached:
+                raise FeedError(f"{part.table.label} has changed. Make the stream again.")
             named = {}
             for own, timed in block.items():
                 if (name := self._name(part, own)) in self.kinds:
@@ -212,3 +218,30 @@ class Assembly:
         columns = timed.series.columns
         lacking = {f: np.full(len(timed), np.nan) for f in self._fields[name] if f not in columns}
         return Timed(timed.time, replace(timed.series, columns={**columns, **lacking}))
+
+
+def _pooled(parts: list[Part]) -> list[Part]:
+    """Files with a bar or two of each of many assets, such as an exchange's days, as one part.
+
+    Apart, every row of them would be a piece of its own.
+    """
+    pools: defaultdict[object, list[Part]] = defaultdict(list)
+    for part in parts:
+        symbol, sample = part.columns.keys.get("symbol"), part.table.sample
+        thin = symbol is not None and len(sample) < _FEW_ROWS * (sample[symbol].n_unique() - 1)
+        alike = (
+            *part.header,
+            *part.fields(UNNAMED),
+            part.kind,
+            part.layout.name,
+            part.zone,
+            part.daily,
+        )
+        pools[alike if thin and part.has_periods else part].append(part)
+    for pool in pools.values():
+        if len(pool) > 1:
+            pool.sort(
+                key=lambda part: part.times.first_times.min(initial=NEVER) if part.times else 0
+            )
+            pool[0].followers = pool[1:]
+    return [pool[0] for pool in pools.values()]

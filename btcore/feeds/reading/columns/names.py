@@ -1,6 +1,7 @@
 """The usual headers of market data, and the field that each stands for."""
 
 import re
+from functools import lru_cache
 
 from btcore.feeds.reading.layouts import simplify
 
@@ -60,6 +61,7 @@ def book_field(header: str) -> tuple[str, int] | None:
     return f"{side}_size" if match[4] else side, int(match[1] or match[3] or match[5] or -1)
 
 
+@lru_cache(2**14)
 def role_of(header: str) -> tuple[str, int] | None:
     """The field that a header stands for, and its rank among that field's headers."""
     return _ROLES.get(simplify(header)) or book_field(header)

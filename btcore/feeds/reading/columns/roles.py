@@ -13,7 +13,7 @@ from btcore.feeds.reading.layouts import Layout, simplify
 from btcore.feeds.reading.numbers import is_numeric
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.tables import Table
-from btcore.feeds.reading.times.reader import are_times_of_day, looks_like_times
+from btcore.feeds.reading.times.hints import are_times_of_day, looks_like_times
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from btcore.feeds.reading.columns.fields import KEYS, PRICE, Fields, fields_of, 
 from btcore.feeds.reading.numbers import is_numeric, leniently
 from btcore.feeds.reading.options import Options
 from btcore.feeds.reading.tables import Table
-from btcore.feeds.reading.times.reader import looks_like_times
+from btcore.feeds.reading.times.hints import looks_like_times
 
 _TICKER = re.compile(r"(?!DATE|TIME|LAST)[A-Z]{1,4}")
 _INITIALS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
@@ -61,6 +62,13 @@ def _without_half(source: Source) -> str:
     return _HALF.sub("", Path(source.name).stem).casefold()
 
 
+def _by_name(found: Sequence[Source]) -> defaultdict[str, list[Source]]:
+    namesakes = defaultdict(list)
+    for source in found:
+        namesakes[_without_half(source)].append(source)
+    return namesakes
+
+
 def pair_up(
     found: Sequence[Source], open_table: Callable[[Source], Table]
 ) -> Iterator[tuple[Source, Table]]:
@@ -68,16 +76,16 @@ def pair_up(
     tables = {source: open_table(source) for source in found}
     halves = {source: _half_of(source, table) for source, table in tables.items()}
     messages, books = ([s for s in found if halves[s] == half] for half in ("message", "orderbook"))
-    namesakes = defaultdict(list)
-    for source in messages + books:
-        namesakes[_without_half(source)].append(source)
+    namesakes = _by_name(messages + books)
+    namesakes_in = cache(lambda place: _by_name(sources.inside(place)))
     paired: set[Source] = set()
     for source, half in halves.items():
         if half is None:
             yield source, tables[source]
         elif source not in paired:
             partner = _partner(source, namesakes[_without_half(source)])
-            partner = partner or _partner(source, sources.siblings(source))
+            place = source.path if source.member else source.path.parent
+            partner = partner or _partner(source, namesakes_in(place)[_without_half(source)])
             if partner is None and len(messages) == len(books) == 1:
                 partner = (books if half == "message" else messages)[0]
             if partner is None:
@@ -90,7 +98,7 @@ def pair_up(
 
 
 def _partner(source: Source, candidates: Sequence[Source]) -> Source | None:
-    """The nearest file with the same name but for "message" and "orderbook"."""
+    """The nearest other half, among files of the same name but for "message" and "orderbook"."""
     if not (own := _HALF.search(source.name)):
         return None
     partners = [
@@ -98,7 +106,6 @@ def _partner(source: Source, candidates: Sequence[Source]) -> Source | None:
         for other in candidates
         if (half := _HALF.search(other.name))
         and bool(half[1]) != bool(own[1])
-        and _without_half(other) == _without_half(source)
         and (source.member is None) == (other.member is None)
     ]
     level = re.sub(r"\D", "", own[0])

@@ -18,8 +18,8 @@ _POWERS = np.array([float(10**power) for power in range(_MAX_DIGITS + 1)])
 
 
 def parse(block: bytes, separator: str, width: int, types: Types) -> pl.DataFrame | None:
-    """Some columns of a block of rows, or None if it is not that simple."""
-    if not block.endswith(b"\n") or not set(types.values()) <= {pl.Float64, pl.Int64}:
+    """Some columns of a block, as Float64 or Int64, or None if it is not that simple."""
+    if not block.endswith(b"\n"):
         return None
     text = np.frombuffer(block, dtype=np.uint8)
     slots, whole = np.full(width, -1), np.zeros(width, dtype=np.bool_)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from btcore.feeds.reading.columns.names import role_of
 from btcore.feeds.reading.layouts import simplify
@@ -68,19 +69,22 @@ def outline(written: Sequence[Row]) -> Outline | None:
     rows = [[*row, *[""] * (width - len(row))] for row in written]
     columns = ([row[at] for row in body if at < len(row)] for at in range(width))
     valued = [at for at, cells in enumerate(columns) if _mostly_values(cells)] or [0]
-    values = [sum(_is_value(row[at]) for at in valued) for row in rows]
+
+    def values(row: int) -> int:
+        return sum(_is_value(rows[row][at]) for at in valued)
+
     sound = (
         at
         for at, row in enumerate(rows)
-        if 2 * values[at] > len(valued) and not any(_is_word(row[column]) for column in valued)
+        if 2 * values(at) > len(valued) and not any(_is_word(row[column]) for column in valued)
     )
     first = next(sound, len(rows))
     header: list[str] = []
     if (top := _header_row(rows, first, valued)) is None:
-        start = next((at for at in range(first) if 2 * values[at] >= len(valued) > 1), first)
+        start = next((at for at in range(first) if 2 * values(at) >= len(valued) > 1), first)
     else:
         header, tickers = _with_tickers(written[top], rows[:first])
-        below = (at for at in range(top + 1, len(rows)) if values[at] and at != tickers)
+        below = (at for at in range(top + 1, len(rows)) if values(at) and at != tickers)
         start, width = next(below, len(rows)), len(header)
     if start == len(rows):
         return None
@@ -93,7 +97,8 @@ def outline(written: Sequence[Row]) -> Outline | None:
 
 
 def _mostly_values(cells: Row) -> bool:
-    return sum(map(_is_value, cells)) >= max(1, sum(map(_is_word, cells)))
+    others = list(filterfalse(_VALUE.match, cells))
+    return len(cells) - len(others) >= max(1, sum(map(_is_word, others)))
 
 
 def _header_row(rows: Sequence[Row], first: int, valued: Sequence[int]) -> int | None:

@@ -18,12 +18,12 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _PACKED_TIMES = {4: "%H%M", 6: "%H%M%S", 9: "%H%M%S%3f"}
+# By their length, with the point. polars parses fixed widths seven times as fast.
+_FRACTIONS = {0: "", 4: ".%3f", 7: ".%6f", 10: ".%9f"}
 _ABBREVIATIONS = {
     **dict.fromkeys(("Z", "UTC", "GMT"), "UTC"),
     **{"EST": "Etc/GMT+5", "EDT": "Etc/GMT+4", "CET": "Etc/GMT-1", "CEST": "Etc/GMT-2"},
 }
-
-YEAR_LAST = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ def spelling_of(text: str, *, day_first: bool) -> Spelling | None:
         if ":" not in time:
             form += match["gap"] + _PACKED_TIMES[len(time)]
         else:
-            form += f"{match['gap']}{hour}:%M" + ":%S%.f" * (time.count(":") == 2)
+            form += f"{match['gap']}{hour}:%M" + ":%S" * (time.count(":") == 2)
+            form += _FRACTIONS.get(len(match["fraction"] or ""), "%.f")
         form += re.sub(r"\w+", "%p", match["half"] or "")
         if re.search(r"\d", suffix := match["zone"] or ""):
             form += re.sub(r"[-+].*", "%#z", suffix)
