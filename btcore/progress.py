@@ -19,7 +19,7 @@ def progress_bar(
 ) -> Iterator[Update]:
     """Yields `update(done, total=None)`. Nothing is drawn to a file or a pipe.
 
-    A bar that is not `animated` moves only when it is updated, so a debugger can use the terminal.
+    A bar that is not `animated` is drawn only by updates, so a debugger can use the terminal.
     """
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
@@ -51,7 +51,7 @@ def _on_terminal(description: str, total: int | None, animated: bool) -> Iterato
     from rich.console import Console
 
     console = Console(stderr=True)
-    with progress.Progress(
+    bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
@@ -62,15 +62,26 @@ def _on_terminal(description: str, total: int | None, animated: bool) -> Iterato
         auto_refresh=animated,
         redirect_stdout=animated and sys.stdout.isatty(),  # What is printed goes above the bar.
         redirect_stderr=animated,
-    ) as bar:
-        task, refresh = bar.add_task(description, total=total), _now_and_then(bar.refresh)
+    )
+    task = bar.add_task(description, total=total)
+
+    def draw() -> None:
+        bar.start()
+        bar.refresh()
         console.show_cursor(not animated)
 
-        def update(done: int, total: int | None = None) -> None:
-            bar.update(task, completed=done, total=total)
-            refresh()
+    refresh = _now_and_then(draw)
 
+    def update(done: int, total: int | None = None) -> None:
+        bar.update(task, completed=done, total=total)
+        refresh()
+
+    try:
+        if animated:
+            draw()
         yield update
+    finally:
+        bar.stop()
 
 
 @contextmanager

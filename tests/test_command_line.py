@@ -191,6 +191,13 @@ def test_flags_that_would_be_misread_or_ignored_are_refused(btcore, flags, messa
     assert message in btcore(f"run zscore {flags}", fails=True)
 
 
+def test_quitting_the_debugger_is_no_traceback(btcore):
+    Path("mine.py").write_text(
+        TALKATIVE.replace('print("tick")', "raise __import__('bdb').BdbQuit")
+    )
+    assert btcore(f"run mine.py {SMALL} --no-compile", fails=True) == "Stopped in the debugger."
+
+
 def test_an_error_never_steers_the_terminal(btcore):
     Path("mine.py").write_text("raise ValueError('\\x1b[2J')")
     assert "\\x1b[2J" in btcore("run mine.py", fails=True)

@@ -23,8 +23,8 @@ def add_command(app: Typer, name: str, command: Callable[..., None]) -> None:
         if hasattr(group, "heading"):
             groups[parameter.name] = group
             parameters.extend(inspect.signature(group).parameters.values())
-            for base in filter(dataclasses.is_dataclass, group.__mro__):
-                headings |= dict.fromkeys(inspect.signature(base).parameters, vars(base)["heading"])
+            for base in group.__mro__[:-1]:
+                headings |= dict.fromkeys(inspect.get_annotations(base), base.heading)
         else:
             parameters.append(parameter)
 

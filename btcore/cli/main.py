@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from bdb import BdbQuit
 from typing import Annotated
 
 import typer
@@ -43,6 +44,8 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="btcore")
+    except BdbQuit:
+        sys.exit("Stopped in the debugger.")
     except (BtcoreError, OSError) as error:
         message = str(error)
         for keyword, flag in _AS_FLAGS.items():

@@ -1,6 +1,6 @@
 """What a report is about: named results, with the numbers that its parts share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,7 +55,7 @@ def entries_of(results: Mapping[str, Result], *, with_optimum: bool = True) -> l
     return [_entry(str(name), result, with_optimum) for name, result in results.items()]
 
 
-def shared_optimum(entries: list[Entry]) -> Optimum | None:
+def shared_optimum(entries: Sequence[Entry]) -> Optimum | None:
     """The optimum, if all entries are measured against the same one."""
     first = entries[0].optimum
     return first if all(entry.optimum is first for entry in entries) else None
