@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -34,13 +34,16 @@ def write_file(
     return file
 
 
-def write_set(contents: Mapping[Path, bytes], *, overwrite: bool) -> None:
+def write_set(
+    contents: Mapping[Path, bytes], *, overwrite: bool, leftovers: Iterable[Path] = ()
+) -> None:
     """Write files that belong together, in one folder. Their names never hold a mix of two sets.
 
     Unless `overwrite` is set, an earlier set that differs is kept under the first free number:
-    run.html and run.json as run.1.html and run.1.json.
+    run.html and run.json as run.1.html and run.1.json. `leftovers` are files of the earlier set
+    that the new one lacks, and go the same way.
     """
-    first = next(iter(contents))
+    first, *_ = names = [*contents, *leftovers]
 
     def numbered(path: Path, number: int) -> Path:
         """The number goes after the stem that the files share: run.1.curves.parquet."""
@@ -48,12 +51,12 @@ def write_set(contents: Mapping[Path, bytes], *, overwrite: bool) -> None:
         return path.with_name(f"{stem}.{number}{path.name.removeprefix(stem)}")
 
     def make_room() -> Moves:
-        earlier = [path for path in contents if path.exists() and path.stat().st_size]
-        if all(path.read_bytes() == contents[path] for path in earlier):
+        earlier = [path for path in names if path.exists() and path.stat().st_size]
+        if all(path.read_bytes() == contents.get(path) for path in earlier):
             return []
         if overwrite:
             return [(path, None) for path in earlier if path != first]
-        free = (n for n in count(1) if not any(os.path.lexists(numbered(p, n)) for p in contents))
+        free = (n for n in count(1) if not any(os.path.lexists(numbered(p, n)) for p in names))
         number = next(free)
         return [(path, numbered(path, number)) for path in earlier]
 

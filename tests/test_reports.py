@@ -294,6 +294,13 @@ def test_an_earlier_report_is_kept_unless_it_is_the_same(tmp_path):
     assert (tmp_path / "run.1.curves.parquet").exists()
 
 
+def test_a_sweeps_table_stays_with_its_own_report(tmp_path):
+    feed = bt.feeds.from_prices([1.0, 2.0])
+    bt.sweep(Hold, feed, {"size": [1.0, 2.0]}).report(tmp_path / "run.html")
+    held([1, 2]).report(tmp_path / "run.html")
+    assert [file.name for file in tmp_path.glob("*candidates*")] == ["run.1.candidates.parquet"]
+
+
 @pytest.mark.parametrize("name", ["run.html", "run.json", "run.parquet"])
 def test_a_users_own_file_is_never_touched(tmp_path, name):
     pl.DataFrame({"price": [1.0]}).write_parquet(own := tmp_path / name)

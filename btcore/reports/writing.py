@@ -87,7 +87,9 @@ def write_report(
     beside = described, numbers.episodes(entries), numbers.curves(entries)
     further = (numbers.parquet([frame]) for frame in preface.frames.values())
     contents = page.render(entries, figures.result(), title, preface, held), *beside, *further
-    write_set(dict(zip(files, contents, strict=True)), overwrite=overwrite)
+    swept = files[0].with_suffix(".candidates.parquet")  # Left by a sweep's report of this name.
+    leftovers = [swept] if swept not in files and swept.is_file() and _is_ours(swept) else []
+    write_set(dict(zip(files, contents, strict=True)), overwrite=overwrite, leftovers=leftovers)
     return files[0]
 
 
