@@ -1,7 +1,10 @@
 """Finds the data that a strategy is given beforehand, which may have a value for each tick."""
 
+import dis
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from numbers import Real
+from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,10 +18,25 @@ def held_lengths(root: Any) -> Iterator[tuple[str, int]]:
     for owner in reachable(root):
         if is_plain_object(owner) and not type(owner).__module__.startswith("btcore."):
             for name, value in attributes(owner).items():
-                yield from lengths(name, value)
+                yield from _lengths(name, value)
 
 
-def lengths(name: str, value: Any) -> Iterator[tuple[str, int]]:
+def variable_lengths(code: CodeType, scope: Mapping[str, Any]) -> Iterator[tuple[str, int]]:
+    """The same for the variables that some code reads, less the logs that it only appends to."""
+    scope = {**scope, **dict.fromkeys(code.co_cellvars)}  # These are its own.
+    for step, following in pairwise(dis.get_instructions(code)):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and following.argval != "append":
+            name, value = step.argval, scope.get(step.argval)
+            if isinstance(value, ModuleType):
+                name, value = following.argval, vars(value).get(following.argval)
+            yield from _lengths(name, value)
+            yield from held_lengths(value)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from variable_lengths(inner, scope)
+
+
+def _lengths(name: str, value: Any) -> Iterator[tuple[str, int]]:
     for each in value.values() if isinstance(value, Mapping) else [value]:
         if length := _length(each):
             yield name, length

@@ -7,7 +7,7 @@ import numpy as np
 
 from btcore.arrays import Floats
 from btcore.results.result import Result
-from btcore.strategies.legs import _CUT, _UNPRICED
+from btcore.strategies.legs import UNFILLED
 
 LEVEL = 0.05
 LONG_BLOCKS, SHORT_BLOCKS = 20, 200
@@ -42,7 +42,7 @@ def weighed(results: Mapping[str, Result]) -> dict[str, Evidence]:
 def _ordered(result: Result) -> bool:
     """A spread passes nothing on to its legs of an order that it cannot place, and says so."""
     counts = (result.metrics[f"orders_{fate}"] for fate in ("cut", "rejected", "expired"))
-    return any(counts) or any(note.startswith((_CUT, _UNPRICED)) for note in result.notes)
+    return any(counts) or any(note.startswith(UNFILLED) for note in result.notes)
 
 
 def _weigh(rewards: Floats, rivals: int) -> Evidence:

@@ -60,10 +60,7 @@ def walk_forward(
         plan = Plan(strategy, feed, space, options)
         for name in plan.job.candidates.swept_settings:
             raise SettingError(f"{name} is a setting, and not the strategy's to choose. Fix it.")
-    total, compiled = (
-        len(cuts) * (1 + (plan.search.steps if plan else 0)),
-        options.get("compiled", True),
-    )
+    total = len(cuts) * (1 + (plan.search.steps if plan else 0))
     steps: list[Step] = []
     with running(options, "Walking forward", total) as (means, advance):
         trading = None
@@ -72,8 +69,8 @@ def walk_forward(
                 step = _choose(plan, strategy, feed, window, means, advance)
                 if trading is None:
                     terms = terms_for(step.strategy, feed, **settings)
-                    how = {"compiled": compiled, "threads": means.threads}
-                    trading = Trading(feed, window, terms, lead_in, how)
+                    compiled = options.get("compiled", True)
+                    trading = Trading(feed, window, terms, lead_in, compiled, means.threads)
                 pnl, fills = trading.trade(step.strategy, window)
             except Exception as error:
                 place = f"Window {number}, which tests {described(feed, window.test)}"
@@ -85,7 +82,7 @@ def walk_forward(
     assert trading is not None
     layout = {"train": train, "test": test, "gap": gap, "expanding": expanding, "lead_in": lead_in}
     layout = {name: str(v) if hasattr(v, "days") else json_value(v) for name, v in layout.items()}
-    return WalkForward(feed, steps, trading, layout, compiled)
+    return WalkForward(feed, steps, trading, layout)
 
 
 def _check_fitting(fit: Any, options: Options) -> None:
@@ -94,23 +91,16 @@ def _check_fitting(fit: Any, options: Options) -> None:
             "There is nothing to choose. Give values to try, as in {'window': [50, 100]}, or a "
             "function from a training feed to a strategy."
         )
-    for_sweeps = map(options.get, ("lowest", "sampler", "trials", "checkpoint", "cluster"))
-    if options.get("by", "total_pnl") != "total_pnl" or any(
-        each is not None for each in for_sweeps
-    ):
-        raise SettingError(
-            "by, lowest, sampler, trials, checkpoint and cluster belong to a sweep, and there are "
-            "no values to try. Give some, or leave those out."
-        )
+    for name in ("by", "lowest", "sampler", "trials", "at_once", "checkpoint", "cluster"):
+        if options.get(name) is not None:
+            raise SettingError(
+                f"{name} belongs to a sweep, and there are no values to try. Give some, or leave "
+                "it out."
+            )
 
 
 def _choose(
-    plan: Plan | None,
-    fit: Any,
-    feed: Feed,
-    window: Window,
-    means: Means,
-    advance: Advance,
+    plan: Plan | None, fit: Any, feed: Feed, window: Window, means: Means, advance: Advance
 ) -> Step:
     found = plan.run(means, advance, window.train) if plan else fit(part_of(feed, window.train))
     if isinstance(found, Sweep):

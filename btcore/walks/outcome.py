@@ -43,17 +43,14 @@ class WalkForward(Prefaced, Result):
     """
 
     def __init__(
-        self,
-        whole: Feed,
-        steps: Sequence[Step],
-        trading: Trading,
-        layout: Mapping[str, Any],
-        compiled: bool,
+        self, whole: Feed, steps: Sequence[Step], trading: Trading, layout: Mapping[str, Any]
     ) -> None:
         self._whole, self._steps, self._layout = whole, steps, layout
         self.strategies = [step.strategy for step in steps]
         feed, latest, recording = trading.feed, steps[-1].strategy, trading.recording()
-        super().__init__(latest, trading.ready, feed, [feed], trading.terms, recording, compiled)
+        super().__init__(
+            latest, trading.ready, feed, [feed], trading.terms, recording, trading.compiled
+        )
         self.name = f"{self.name}, walked forward"
         self.notes = [*dict.fromkeys([*self.notes, *trading.remarks, *self._notes(trading.forced)])]
         self._described = {key: v for key, v in self._described.items() if key != "parameters"}

@@ -1,7 +1,6 @@
 """Replays each window's choice on its test period."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -31,9 +30,15 @@ class Trading:
     ready: Strategy
 
     def __init__(
-        self, whole: Feed, first: Window, terms: Terms, lead_in: int | None, how: dict[str, Any]
+        self,
+        whole: Feed,
+        first: Window,
+        terms: Terms,
+        lead_in: int | None,
+        compiled: bool,
+        threads: int,
     ) -> None:
-        self._whole, self._lead_in, self._how = whole, lead_in, how
+        self._whole, self._lead_in, self.compiled, self._threads = whole, lead_in, compiled, threads
         self._parts: list[Recording] = []
         self._chain, self._start = None, first.test.start
         if whole.episodes == 1:
@@ -70,7 +75,10 @@ class Trading:
         self.ready = set_up(strategy, self.feed, terms)
         _refuse_values_by_tick(strategy, self.ready, self._whole, window)
         self.remarks |= dict.fromkeys(self.ready.remarks(Info.of(self.feed.names, terms)))
-        part = record(self.ready, [part_of(self._whole, ticks)], terms, before=before, **self._how)
+        chunks = [part_of(self._whole, ticks)]
+        part = record(
+            self.ready, chunks, terms, compiled=self.compiled, threads=self._threads, before=before
+        )
         fills, forced = int(part.books[0]["fills"].sum()), self.forced
         self._parts.append(Recording() if chain else part)
         pnl = chain.add(part, terms.warmup) if chain else float(part.accounts[0]["pnl"].sum())

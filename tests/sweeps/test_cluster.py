@@ -31,7 +31,8 @@ class Mine(bt.Strategy):
 def forking_workers():
     """The tests kill several workers, and each new one would import these again."""
     with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
-        get_mp_context().set_forkserver_preload(["distributed", "btcore.sweeps.runner"])
+        modules = ["distributed", "btcore.sweeps.runner", "torch._dynamo"]
+        get_mp_context().set_forkserver_preload(modules)
         yield
 
 

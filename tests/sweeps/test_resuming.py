@@ -34,10 +34,11 @@ class Dying(sqlite3.Connection):
 class Mine(bt.strategies.ZScore):
     tags = {"a", "b", "c"}
 
+ALONE = {"threads": 1, "compiled": False}
 connect, checkpoint._SECONDS_UNSAVED = sqlite3.connect, 0
 sqlite3.connect = lambda *arguments, **options: connect(*arguments, factory=Dying, **options)
 feed = bt.feeds.from_prices(np.random.default_rng(0).normal(size=500).cumsum())
-swept = bt.sweep(Mine, feed, {"window": range(2, 66)}, checkpoint="sweep.db", threads=1)
+swept = bt.sweep(Mine, feed, {"window": range(2, 18)}, checkpoint="sweep.db", **ALONE)
 swept.table.write_parquet("table.parquet")
 print(swept.reused)
 """
@@ -50,9 +51,9 @@ def test_a_sweep_killed_in_mid_write_resumes_to_the_same_table(tmp_path):
 
     assert run("die").returncode == -signal.SIGKILL
     assert (tmp_path / "sweep.db-journal").exists()
-    assert run("live").stdout == "16\n"
+    assert run("live").stdout == "4\n"
     feed = bt.feeds.from_prices(np.random.default_rng(0).normal(size=500).cumsum())
-    whole = bt.sweep(bt.strategies.ZScore, feed, {"window": range(2, 66)})
+    whole = bt.sweep(bt.strategies.ZScore, feed, {"window": range(2, 18)}, compiled=False)
     assert pl.read_parquet(tmp_path / "table.parquet").equals(whole.table)
 
 

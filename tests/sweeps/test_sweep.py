@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import optuna
@@ -9,6 +7,7 @@ import pytest
 from swept import COSTS, Bands, Hold, Restless, quoted_days, walks
 
 import btcore as bt
+from btcore.cli.main import main
 from btcore.sweeps import Between
 
 SPACE = {"window": [3, 300, 10, 11], "gain": [0.5, 3]}
@@ -222,16 +221,17 @@ def test_the_report_maps_each_cell_and_keeps_users_text_as_text(tmp_path):
     assert drawn == pytest.approx({(str(w), str(g)): pnl for w, g, pnl in rows}, rel=1e-5)
 
 
-def test_the_command_gives_the_librarys_table(tmp_path):
-    def run(*flags):
-        command = [sys.executable, "-m", "btcore", "sweep", "zscore", "--no-report", "--json"]
-        command += ["--vary", "window=5,20", "--vary", "gain=0.1:0.3:0.1", "--vary", "latency=0,1"]
-        return subprocess.run([*command, *flags], cwd=tmp_path, capture_output=True, text=True)
+def test_the_command_gives_the_librarys_table(tmp_path, monkeypatch, capsys):
+    def run(flags):
+        space = "--vary window=5,20 --vary gain=0.1:0.3:0.1 --vary latency=0,1"
+        with pytest.raises(SystemExit) as ended:
+            main(f"sweep zscore --no-report --json {space} {flags}".split())
+        return ended.value.code or json.loads(capsys.readouterr().out)
 
-    printed = json.loads(run("--episodes", "3", "--steps", "99", "--cost-bps", "2").stdout)
+    monkeypatch.chdir(tmp_path)
+    printed = run("--episodes 3 --steps 99 --cost-bps 2")
     feed = bt.feeds.RegimeOU.preset("theta").simulate(episodes=3, steps=99)
     space = {"window": [5, 20], "gain": np.array([0.1, 0.2, 0.3]), "latency": [0, 1]}
     swept = bt.sweep(bt.strategies.ZScore, feed, space, costs=bt.Costs(bps=2))
     assert printed["table"] == swept.table.to_dicts()
-    refused = run("--train", "5")
-    assert refused.returncode == 1 and refused.stderr.count("\n") == 1
+    assert run("--train 5") == "Error: To walk forward, give both --train and --test."

@@ -168,7 +168,7 @@ def test_the_report_has_the_verdict_and_the_windows(tmp_path):
         ((hold, walks(50)), {"train": "1d"}, "needs a clock"),
         ((hold, walks(50)), {"test": 0}, "1 or more"),
         ((hold, walks(50)), {"gap": -1}, "gap=-1"),
-        ((hold, walks(50)), {"trials": 5}, "belong to a sweep"),
+        ((hold, walks(50)), {"trials": 5}, "trials belongs to a sweep"),
         ((hold, quoted_days(3).by_day()), {"train": "1h"}, "cut through an episode"),
         ((lambda past: None, walks(50)), {}, "Window 0, which tests ticks 20 to 29.*NoneType"),
         ((Bands, walks(50), {"costs.bps": [0, 1]}), {}, "not the strategy's to choose"),

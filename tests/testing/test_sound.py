@@ -1,5 +1,6 @@
 """Sound strategies pass, whatever they need, and what cannot be judged does not."""
 
+import functools
 import inspect
 import math
 from pathlib import Path
@@ -188,6 +189,11 @@ class FromGlobal(bt.Strategy):
         ctx.target(np.sign(MOVES[ctx.tick % len(MOVES)]))
 
 
+@functools.cache
+def move_at(tick):
+    return MOVES[tick % len(MOVES)]
+
+
 def from_closure(moves):
     return trading_when(lambda ctx: moves[ctx.tick % len(moves)] > 0)
 
@@ -198,6 +204,7 @@ def from_closure(moves):
         (FromGlobal(), {}, "MOVES"),
         (FromGlobal(), {"feed": None}, "MOVES"),
         (from_closure(MOVES), {}, "moves"),
+        (trading_when(lambda ctx: move_at(ctx.tick) > 0), {}, "MOVES"),
         (Reader(252, lambda count: np.random.default_rng(0).normal(size=count)), {}, "signal"),
         (lambda feed: Reader(MOVES), {}, "MOVES"),
         (planted.Signal(), {"features": {"signal": lambda mids: MOVES[: len(mids)]}}, "MOVES"),

@@ -6,12 +6,10 @@ as it would be in a new process: a leak cannot wear off, and a printed example f
 
 import contextlib
 import copy
-import dis
 import inspect
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 from types import CodeType, MethodType
 from typing import Any, NamedTuple
 
@@ -19,7 +17,7 @@ import numpy as np
 
 from btcore.engine.attributes import from_library, is_plain_object
 from btcore.modules import is_users
-from btcore.precomputed import held_lengths, lengths
+from btcore.precomputed import variable_lengths
 
 _ABSENT = object()
 _LARGEST = 100_000  # A container with more than this is taken to be data, and not state.
@@ -30,20 +28,6 @@ def _names(code: CodeType) -> Iterator[str]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _names(inner)
-
-
-def _read_by(code: CodeType, scope: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """The variables that some code reads, less the logs that it only appends to."""
-    for step, following in pairwise(dis.get_instructions(code)):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval in scope:
-            name, value = step.argval, scope[step.argval]
-            if inspect.ismodule(value):
-                yield following.argval, vars(value).get(following.argval)
-            elif following.argval != "append" and name not in code.co_cellvars:
-                yield name, value
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _read_by(inner, {**scope, **dict.fromkeys(code.co_cellvars)})
 
 
 def _contents(cell: Any) -> Any:
@@ -86,7 +70,7 @@ class Outside:
         self._places: list[_Place] = []
         self._pending: deque[tuple[str, Any]] = deque()
         self._seen: dict[int, Any] = {}
-        self._read: list[tuple[str, Any]] = []
+        self._scopes: list[tuple[CodeType, dict[str, Any]]] = []
         self.include(roots)
 
     def include(self, root: Any) -> None:
@@ -107,11 +91,12 @@ class Outside:
 
     def lengths(self) -> Iterator[tuple[str, int]]:
         """The name and length of each array, table or feed that is read from outside."""
-        for name, value in self._read:
-            yield from lengths(name, value)
-            yield from held_lengths(value)
+        for code, scope in self._scopes:
+            yield from variable_lengths(code, scope)
 
     def _visit(self, label: str, value: Any) -> None:
+        if callable(value):  # What a decorator such as numba.njit was given.
+            self._pending.append((label, getattr(value, "__dict__", {}).get("__wrapped__", 0)))
         if isinstance(value, (list, dict, set, deque, np.ndarray)):
             self._container(label, value)
         elif isinstance(value, tuple):
@@ -158,11 +143,9 @@ class Outside:
                 self._globals(vars(module), names, depth + 1)
 
     def _function(self, function: Any) -> None:
-        self._globals(function.__globals__, set(_names(function.__code__)))
-        closure = {}
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
+        code, closure = function.__code__, {}
+        self._globals(function.__globals__, set(_names(code)))
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             closure[name] = _contents(cell)
             self._binding(
                 f"the closure's {name}",
@@ -170,7 +153,7 @@ class Outside:
                 partial(setattr, cell, "cell_contents"),
                 partial(delattr, cell, "cell_contents"),
             )
-        self._read += _read_by(function.__code__, function.__globals__ | closure)
+        self._scopes.append((code, function.__globals__ | closure))
         name = function.__name__
         defaults = function.__defaults__, function.__kwdefaults__
         self._pending.append((f"a default argument of {name}", defaults))
