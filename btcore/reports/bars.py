@@ -79,7 +79,7 @@ def _bins(
     bins = int(np.clip(min(2 * len(sample) ** 0.45, (high - low) / narrowest), 1, 60))
     margin = max(narrowest - (high - low), 0) / 2
     edges = np.linspace(low - margin, high + margin, bins + 1)
-    counts = _tally(sample, edges[0], edges[-1], bins)
+    counts = _tally(sample, edges[0], edges[-1], bins).sum(axis=0)
     used = counts > 0
     heights = np.log1p(counts[used]) if log else counts[used]
     top = key + 1 - 0.88 * heights / heights.max()
@@ -98,14 +98,13 @@ def _finite_range(sample: Floats) -> tuple[float, float]:
 
 @kernel
 def _tally(sample: Floats, low: float, high: float, bins: int) -> Ints:
-    """The counts of `np.histogram`, in a fraction of its time."""
+    """Four rows that add up to the counts of `np.histogram`, in a fraction of its time."""
     counts = np.zeros((4, bins), np.int64)  # Neighbours share a bin, and would wait for each other.
     scale = bins / (high - low)
     for index, value in enumerate(sample):
         if low <= value <= high:
             counts[index & 3, min(int((value - low) * scale), bins - 1)] += 1
-    total: Ints = counts[0] + counts[1] + counts[2] + counts[3]
-    return total
+    return counts
 
 
 def waterfalls(gross: Floats, costs: Mapping[str, Floats], net: Floats, title: str) -> Spec:

@@ -66,7 +66,8 @@ def _of_many(history: History) -> Curves:
         ticks, columns = np.unique(history.tick, return_inverse=True)
     shown = np.unique(np.linspace(0, len(ticks) - 1, _BAND_POINTS).astype(np.int64))
     sampled = np.zeros((len(shown), len(lengths)))
-    pnl, drawdown = _means(history.pnl, edges, columns, len(ticks), shown, sampled)
+    changes = _changes(history.pnl, edges, columns, len(ticks), shown, sampled)
+    pnl, drawdown = np.cumsum(changes, axis=1) / len(lengths)
     low, high = np.percentile(sampled, PERCENTILES, axis=1, overwrite_input=True)
     cuts = buckets(len(ticks))
     rows = np.union1d(extremes(pnl, cuts), extremes(drawdown, cuts))
@@ -95,16 +96,15 @@ def _with_troughs(pnl: Floats, rows: Ints) -> tuple[Ints, Floats]:
 
 
 @kernel
-def _means(
+def _changes(
     pnl: Floats, edges: Ints, columns: Ints | None, width: int, shown: Ints, sampled: Floats
 ) -> tuple[Floats, Floats]:
-    """Mean PnL and drawdown in each column, and in `sampled` every PnL at the `shown` columns.
+    """The summed changes of PnL and drawdown by column. `sampled` gets the PnLs at those `shown`.
 
     Without `columns`, a row's column is its place in its episode.
     """
     gains, falls = np.zeros(width), np.zeros(width)
-    episodes = len(edges) - 1
-    for episode in range(episodes):
+    for episode in range(len(edges) - 1):
         level = peak = fall = 0.0
         sample = 0
         for row in range(edges[episode], edges[episode + 1]):
@@ -118,7 +118,4 @@ def _means(
             level, fall = pnl[row], pnl[row] - peak
         for later in range(sample, len(shown)):
             sampled[later, episode] = level
-    for column in range(1, width):
-        gains[column] += gains[column - 1]
-        falls[column] += falls[column - 1]
-    return gains / episodes, falls / episodes
+    return gains, falls
