@@ -7,11 +7,11 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from importlib import metadata
 from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
+import btcore
 from btcore.errors import BtcoreError, SettingError, needs_extra
 from btcore.modules import is_users
 
@@ -40,7 +40,7 @@ class _Parcel:
         token, version, packed = self._sent
         with _UNPACKING:
             if self._function is None:
-                if version != (own := metadata.version("btcore")):
+                if version != (own := btcore.__version__):
                     raise SettingError(
                         f"A worker has btcore {own}, and this is {version}. Install the same."
                     )
@@ -99,7 +99,7 @@ class Cluster:
 
         _ORIGINALS[token := uuid.uuid4().hex] = function
         shared = self._sent("data", data, pickle.loads)
-        parcel = self._sent("code", function, _Parcel, token, metadata.version("btcore"))
+        parcel = self._sent("code", function, _Parcel, token, btcore.__version__)
 
         def run(tasks: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
             waiting, most = iter(tasks), _QUEUED_EACH * self.threads

@@ -47,6 +47,8 @@ class PairOutcome(Prefaced, Comparison):
         named: dict[str, Strategy] = {**model.agents, "zscore": ZScore(), **further}
         spreads: dict[str, Strategy] = {name: model.strategy(each) for name, each in named.items()}
         super().__init__(compare(spreads | {"flat": Flat()}, legs, **settings).results)
+        flat = self["flat"]  # That it filled no order goes without saying.
+        flat.notes = [note for note in flat.notes if note in self["zscore"].notes]
         self.model, self.feed, self.training = model, legs, training
         self.period = Period.of(legs)
 

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
-from importlib import metadata
 from pathlib import Path
 from types import (
     CodeType,
@@ -24,6 +23,7 @@ from typing import Any
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
+import btcore
 from btcore.engine.attributes import from_library
 from btcore.errors import SettingError
 from btcore.modules import is_users
@@ -39,7 +39,7 @@ _BOOKKEEPING = {
 
 
 def software() -> list[Any]:
-    return [sys.version, metadata.version("btcore"), *map(_release, ("btcore", "numba", "numpy"))]
+    return [sys.version, btcore.__version__, *map(_release, ("btcore", "numba", "numpy"))]
 
 
 def _release(module: str | None) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from btcore.sweeps.measures import By, Measures
 from btcore.sweeps.outcome import Sweep
 from btcore.sweeps.runner import Job, Runners
 from btcore.sweeps.scoring import Means, Scorer
-from btcore.sweeps.search import Grid, Sampled
+from btcore.sweeps.search import search_for
 from btcore.sweeps.space import Space, axes_of
 
 Advance = Callable[[int], None]
@@ -60,17 +60,8 @@ class Plan:
         self.job = Job(candidates, measures, options.get("compiled", True))
         self._runners = Runners(self.job)
         sampler, trials = options.get("sampler"), options.get("trials")
-        self.search: Grid | Sampled
-        if sampler is None and trials is None:
-            self.search = Grid(axes)
-        elif trials is None:
-            raise SettingError("Say how many candidates the sampler may try, with trials.")
-        else:
-            seed, at_once = (
-                whole_number("seed", options.get("seed") or 0),
-                options.get("at_once", 8),
-            )
-            self.search = Sampled(axes, sampler or "tpe", trials, at_once, seed, measures.lowest)
+        seed, at_once = whole_number("seed", options.get("seed") or 0), options.get("at_once", 8)
+        self.search = search_for(axes, sampler, trials, at_once, seed, measures.lowest)
 
     def run(self, means: Means, advance: Advance, ticks: range | None = None) -> Sweep:
         with closing(Scorer(self._runners, self.feed, ticks, means)) as scorer:

@@ -39,7 +39,7 @@ class Scorer:
         self.job = job = runners.job.on(feed, ticks)
         self._runner, self._feed, self._means = Runner(job), feed, means
         self._checkpoint = Checkpoint(means.database, job, feed) if means.database else None
-        self._remote = means.cluster and means.cluster.remote(runners, feed)
+        self._remote = means.cluster.remote(runners, feed) if means.cluster else None
         self._pool = ThreadPool(means.threads) if job.compiled and not self._remote else None
         self.reused = 0
 

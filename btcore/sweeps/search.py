@@ -111,6 +111,25 @@ class Sampled:
         return np.array([*rows]), Scores(np.array([*rows.values()]), errors)
 
 
+def search_for(
+    axes: Sequence[Axis], sampler: Any, trials: int | None, at_once: int, seed: int, lowest: bool
+) -> Grid | Sampled:
+    """Given enough trials for every point, a sampler would still miss some, and a grid does not."""
+    if trials is not None:
+        sampled = Sampled(axes, sampler or "tpe", trials, at_once, seed, lowest)
+        return (
+            Grid(axes) if math.prod(axis.size or math.inf for axis in axes) <= trials else sampled
+        )
+    if sampler is not None:
+        raise SettingError("Say how many candidates the sampler may try, with trials.")
+    for axis in axes:
+        if not axis.listed:
+            raise SettingError(
+                f"{axis.name}: a grid needs a list. Give one, or a sampler and trials."
+            )
+    return Grid(axes)
+
+
 def _distribution(axis: Axis) -> Any:
     from optuna import distributions
 

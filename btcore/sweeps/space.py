@@ -94,18 +94,16 @@ def _values(name: str, given: Any) -> Sequence[Any] | Between:
 
 
 def grid(axes: Sequence[Axis]) -> Floats:
-    """Every point, with the last axis changing fastest."""
-    sizes = []
-    for name, values in axes:
-        if isinstance(values, Between):
-            raise SettingError(f"{name}: a grid needs a list. Give one, or a sampler and trials.")
-        sizes.append(len(values))
+    """Every point of axes that all have a size, with the last axis changing fastest."""
+    sizes = [axis.size or 0 for axis in axes]
     if (count := math.prod(sizes)) > MAX_CANDIDATES:
         raise SettingError(
             f"This grid has {count:,} candidates, and the limit is {MAX_CANDIDATES:,}. Give fewer "
             "values, or a sampler and trials."
         )
-    return np.indices(sizes, np.float64).reshape(len(sizes), -1).T
+    points = np.indices(sizes, np.float64).reshape(len(sizes), -1).T
+    points += [values.low if isinstance(values, Between) else 0 for _, values in axes]
+    return points
 
 
 def values_at(axes: Sequence[Axis], point: Iterable[float]) -> dict[str, Any]:

@@ -76,7 +76,7 @@ def test_agents_beat_the_zscore_out_of_sample_after_both_legs_costs(outcome):
         assert metrics["spread"] == pytest.approx(0.005 * metrics["volume"])
         assert metrics["fees"] == pytest.approx(0.002 * metrics["volume"])
         assert not outcome[kind].notes
-    assert "A and B are cointegrated" in outcome.verdict[0]
+    assert "A and B are cointegrated" in outcome.verdict[0] and not outcome["flat"].notes
     assert outcome.verdict[1].startswith("After costs, prob-ddpg, hid-ddpg, reg-ddpg, band")
 
 

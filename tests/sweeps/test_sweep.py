@@ -143,6 +143,13 @@ def test_a_sampler_repeats_whatever_the_threads(sampler):
     assert one.luck.trials == (20 if sampler in ("random", "qmc") else 400)
 
 
+def test_enough_trials_for_every_point_try_every_point():
+    swept = bt.sweep(Bands, walks(50), {"window": Between(3, 5), "gain": [1, 2]}, trials=6)
+    tried = sorted(swept.table.select("window", "gain").rows())
+    assert tried == [(window, gain) for window in (3, 4, 5) for gain in (1, 2)]
+    assert swept.luck.trials == 6
+
+
 def test_tpe_homes_in_on_the_best():
     def make(size):
         return Hold(size=-abs(size - 613))

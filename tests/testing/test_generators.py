@@ -6,6 +6,7 @@ from hypothesis import Phase, find, given, settings
 
 import btcore as bt
 from btcore.testing import bounds, costs, feeds, make_feed, scenarios, script
+from btcore.testing.checking.behaviour import behaviour
 
 UNSHRUNK = settings(phases=[Phase.generate], max_examples=300, database=None)
 
@@ -61,6 +62,21 @@ def test_scenarios_reach_every_type_of_fill_and_outcome():
     collect()
     types, outcomes = "market limit stop close maker", "filled cut rejected cancelled expired"
     assert seen >= {*types.split(), *outcomes.split(), "borrow", "ruined", 0, 1, 2, 3}
+
+
+@settings(max_examples=25)
+@given(scenarios())
+def test_runs_are_compared_by_the_orders_of_their_tables(scenario):
+    result = scenario.run()
+    last = len(result.episodes) - 1
+    done = behaviour(result, last)
+    for asset in result.names:
+        orders = result.orders.filter(episode=last, asset=asset).drop_nulls("quantity")
+        of = f" in {asset}" * (len(result.names) > 1)
+        net = (
+            done[f"the quantity of orders to buy{of}"] - done[f"the quantity of orders to sell{of}"]
+        )
+        assert net == pytest.approx(np.bincount(orders["tick"], orders["quantity"], len(net)))
 
 
 def test_a_feed_shrinks_to_the_least_that_shows_a_thing():

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from btcore.engine.series import Kind
-from btcore.feeds.feed import Feed
 from btcore.testing.checking import needs, verdicts
 from btcore.testing.checking.case import Trial
 from btcore.testing.checking.plan import Plan
@@ -22,21 +21,20 @@ def search(
     plan: Plan, quirks: list[str], count: int, progress: Callable[[int], None]
 ) -> verdicts.Passed | CheckError:
     plan = needs.worked_out(plan)
-    feeds: list[Feed] = []
-    fills, most, busiest = [], 0, None
+    tried: list[verdicts.Tried] = []
+    most, busiest = 0, None
     for trial, quirk in itertools.islice(_trials(plan, quirks), count):
-        is_affordable = len(feeds) * plan.ticks <= _INTERPRETED_TICKS
-        if fault := fault_in(trial, interpreted=is_affordable):
+        if fault := fault_in(trial, interpreted=len(tried) * plan.ticks <= _INTERPRETED_TICKS):
             return verdicts.failure(trial.case, fault, quirk)
-        feeds.append(trial.case.feed)
-        fills.append(trial.result.metrics["fills"])
-        if fills[-1] >= most:
-            most, busiest = fills[-1], trial
-        progress(len(feeds))
+        fills = trial.result.metrics["fills"]
+        tried.append(verdicts.Tried(trial.result.kinds, trial.case.feed.ticks, fills))
+        if fills >= most:
+            most, busiest = fills, trial
+        progress(len(tried))
     assert busiest is not None
     if plan.case.session.compile_error and (fault := fault_in(busiest, "compilation")):
         return verdicts.failure(busiest.case, fault, "")
-    return verdicts.without_fault(plan, busiest, feeds, fills)
+    return verdicts.without_fault(plan, busiest, tried)
 
 
 def _trials(plan: Plan, quirks: list[str]) -> Iterator[tuple[Trial, str]]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from btcore.feeds.feed import Feed
+from btcore.engine.series import Kind
 from btcore.precomputed import held_lengths
 from btcore.replay import set_up
 from btcore.strategy import Strategy
@@ -48,6 +49,14 @@ class Passed:
     __repr__ = __str__
 
 
+class Tried(NamedTuple):
+    """A feed on which no rule was broken, with the kind of each of its assets."""
+
+    kinds: tuple[Kind, ...]
+    ticks: int
+    fills: int
+
+
 def failure(case: Case, fault: Fault, quirk: str) -> Failed:
     hint = ""
     if quirk and fault.rule in ("errors", "finite orders"):
@@ -60,9 +69,7 @@ def failure(case: Case, fault: Fault, quirk: str) -> Failed:
     return Failed(message, fault.rule, script, ticks)
 
 
-def without_fault(
-    plan: Plan, busiest: Trial, feeds: list[Feed], fills: list[int]
-) -> Passed | Inconclusive:
+def without_fault(plan: Plan, busiest: Trial, feeds: list[Tried]) -> Passed | Inconclusive:
     """`busiest` is the trial with the most fills."""
     name, session, data = plan.case.name, plan.case.session, _described(plan, feeds)
     for doubt in _doubts(plan, busiest, f"{len(feeds)} feeds ({data})"):
@@ -74,6 +81,7 @@ def without_fault(
             "it, say how with features=."
         )
     rules = tuple(rule for rule in RULES if session.meant_to_compile or rule != "compilation")
+    fills = [feed.fills for feed in feeds]
     traded = sum(map(bool, fills))
     return Passed(name, rules, len(feeds), traded, sum(fills), data, tuple(session.notes))
 
@@ -124,9 +132,9 @@ def _values_by_tick(plan: Plan, busiest: Trial) -> Iterator[str]:
         yield from suspects(held_lengths(ready), plan.ticks)
 
 
-def _described(plan: Plan, feeds: list[Feed]) -> str:
-    kinds = dict.fromkeys(each.kind.name.lower() for feed in feeds for each in feed.series)
-    assets = " or ".join(map(str, sorted({feed.assets for feed in feeds})))
+def _described(plan: Plan, feeds: list[Tried]) -> str:
+    kinds = dict.fromkeys(kind.name.lower() for feed in feeds for kind in feed.kinds)
+    assets = " or ".join(map(str, sorted({len(feed.kinds) for feed in feeds})))
     low, high = plan.shape.prices
     origin = "from the given feed" if plan.given else f"at {low:.4g} to {high:.4g}"
     given = plan.case.settings
