@@ -133,6 +133,12 @@ import sys, btcore as bt
 feed = bt.feeds.RegimeOU.preset("theta").simulate(episodes=2, steps=300, seed=5)
 print(bt.backtest(bt.strategies.load(sys.argv[1]), feed).history.position(0).tolist())
 assert "torch" not in sys.modules
+sys.modules["torch"] = None
+try:
+    bt.learn.train("band", feed)
+except bt.BtcoreError as error:
+    sys.exit("btcore[train]" not in str(error))
+sys.exit("It trained without torch.")
 """
     printed = subprocess.check_output([sys.executable, "-c", script, path])
     assert json.loads(printed) == positions(agent).tolist()

@@ -15,7 +15,7 @@ from btcore.engine import records, stepping
 from btcore.engine.compiler.layout import Layout
 from btcore.engine.context import Context
 from btcore.engine.kernels import machine_code
-from btcore.engine.players import Compiled, Interpreted, Player, _RaiseOnWarning
+from btcore.engine.players import Compiled, Interpreted, Player, errors_as_compiled
 from btcore.engine.stepping import DUE, RUINED, RUNNING, TRUNCATED
 from btcore.engine.terms import Terms
 from btcore.feeds.feed import Feed
@@ -119,7 +119,7 @@ class _Game:
 
     def call(self, acting: int) -> None:
         self.environment.acting = acting
-        with np.errstate(divide="log", invalid="log", call=_RaiseOnWarning()):
+        with errors_as_compiled():
             self.environment.on_tick(self.ctx)
 
     def reach_decision(self) -> int:
