@@ -2,8 +2,6 @@
 
 import math
 
-from btcore.text import counted as counted
-
 UNDEFINED = "\N{EN DASH}"
 
 

@@ -80,7 +80,7 @@ def write_report(
     entries = entries_of(results, with_optimum=optimum)
     with ThreadPoolExecutor(1) as aside:  # The replay stays here, where Ctrl-C reaches it.
         figures = aside.submit(figures_of, entries)
-        aside.map(dict, [entry.result.metrics for entry in entries])
+        aside.map(dict, [entry.result.metrics for entry in entries])  # Each result keeps them.
         held = risk.bought_and_held(entries) if benchmark else risk.Held()
         benchmark_numbers = held.numbers
     described = numbers.as_json(entries, {"benchmark": benchmark_numbers, **preface.numbers})

@@ -16,12 +16,13 @@ from btcore.luck.resampling import bootstrap
 from btcore.parameters import json_value
 from btcore.reports.preface import Preface, Table
 from btcore.reports.prefaced import Prefaced, as_text, interval_table
-from btcore.reports.text import amount, counted
+from btcore.reports.text import amount
 from btcore.results.result import Result
 from btcore.strategy import Strategy
 from btcore.sweeps.ranking import Ranking
 from btcore.sweeps.runner import Job, Runner, Scores
 from btcore.sweeps.space import Between, spelled
+from btcore.text import counted
 
 if TYPE_CHECKING:
     import polars as pl

@@ -9,10 +9,11 @@ from btcore.luck import Intervals, bootstrap
 from btcore.parameters import json_value
 from btcore.reports.preface import Preface, Table
 from btcore.reports.prefaced import Prefaced, as_text, interval_table
-from btcore.reports.text import amount, counted
+from btcore.reports.text import amount
 from btcore.results.result import Result
 from btcore.strategy import Strategy
 from btcore.sweeps.space import column_of, spelled
+from btcore.text import counted
 from btcore.walks.trading import Trading
 from btcore.walks.windows import Window, described
 

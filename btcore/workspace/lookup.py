@@ -10,7 +10,6 @@ from btcore.feeds.reading.sources import Source, is_data
 from btcore.strategies.catalogue import BUILT_IN, shipped_agents
 from btcore.strategy import Strategy
 from btcore.workspace.python_files import Found, strategy_in
-from btcore.workspace.python_files import run_file as run_file
 
 FOLDER = Path("strategies")
 _SUFFIXES = ".py", ".safetensors"

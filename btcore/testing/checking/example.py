@@ -10,7 +10,7 @@ from btcore.feeds.feed import Feed
 from btcore.strategy import Strategy
 from btcore.testing.checking.case import Case
 from btcore.testing.checking.source import Source
-from btcore.workspace.lookup import run_file
+from btcore.workspace.python_files import run_file
 
 Object = TypeVar("Object")
 
