@@ -30,6 +30,10 @@ class Timed:
     def __getitem__(self, picked: slice | NDArray[Any]) -> "Timed":
         return Timed(self.time[picked], rows.take_rows(self.series, picked))
 
+    def having(self, **changes: Any) -> "Timed":
+        """The same times, with changes to the series."""
+        return Timed(self.time, replace(self.series, **changes))
+
     def cut(self, moment: int) -> tuple["Timed", "Timed"]:
         """Sorted rows before a moment, and from it on."""
         at = int(self.time.searchsorted(moment))

@@ -1,6 +1,7 @@
 """What columns are taken to be, and how several files become one feed."""
 
 import zipfile
+from itertools import product
 
 import pytest
 from feed_checks import assert_same, column, noted, utc
@@ -137,13 +138,23 @@ def test_binance_futures_out_of_order(read):
     assert column(feed, "bid") == [1, 2, 3, 4, 5]
 
 
+def test_binances_single_trades_are_told_from_aggregated_ones_of_the_same_width(read):
+    rows = "7,10.5,2,21,1704153600000,True,True\n8,10.6,3,31.8,1704153600001,False,True\n"
+    for name, layout in product(
+        ("ETHUSDT-trades-2024-01-02.csv", "x.csv"), (None, "Binance trades")
+    ):
+        feed = read(rows, name, layout=layout)
+        assert (utc(feed)[0], column(feed, "side")) == ("2024-01-02", [-1, 1])
+
+
 def test_binance_trades_have_the_aggressors_side(read):
     header = (
         "agg_trade_id,price,quantity,first_trade_id,last_trade_id,transact_time,is_buyer_maker\n"
     )
     rows = "1,10.5,2,1,1,1704153600000,true\n2,10.6,3,2,2,1704153600001,false\n"
-    for text in (header + rows, rows):
-        feed = read(text)
+    for text, layout in product((header + rows, rows), (None, "Binance trades")):
+        feed = read(text, "ETHUSDT-aggTrades-2024-01-02.csv", layout=layout)
+        assert (feed.names, utc(feed)[0]) == (("ETHUSDT",), "2024-01-02")
         assert (column(feed, "side"), column(feed, "size")) == ([-1, 1], [2, 3])
 
 

@@ -53,27 +53,23 @@ class Conventions:
             if not events.dtype.is_numeric():
                 events = events.cast(pl.String).str.strip_chars()
             changes = _among(events, [self._layout.halt_event])
-            if changes.any() and "trade_price" not in columns:
-                problem = "is a halt or its end, and the price column tells which."
-                cells.refuse(changes, fields["event"], problem)
-            if changes.any():
-                states = _filled(
-                    np.where(changes, columns["trade_price"] <= 0, np.nan), self._halted
-                )
-                halted, self._halted = states > 0, states[-1]
-            elif self._halted:
-                halted = np.ones(len(cells), dtype=bool)
-            notes.count(
-                "Auctions", int(np.count_nonzero(_among(events, [self._layout.auction_event])))
-            )
-            self._mark(
-                np.flatnonzero(_among(events, self._layout.trade_events)), columns, cells, fields
-            )
+            if changes.any() or self._halted:
+                halted = self._halts(changes, columns.get("trade_price"), cells, fields["event"])
+            notes.count("Auctions", int(_among(events, [self._layout.auction_event]).sum()))
+            trades = np.flatnonzero(_among(events, self._layout.trade_events))
+            self._mark(trades, columns, cells, fields)
         elif "trade_price" in fields:
             self._mark(np.flatnonzero(~np.isnan(columns["trade_price"])), columns, cells, fields)
         elif "trade_side" in fields:
             columns["trade_side"] = self._sides(cells[fields["trade_side"]])
         return replace(series, columns=columns, halted=halted)
+
+    def _halts(self, changes: Flags, prices: Floats | None, cells: Cells, column: int) -> Flags:
+        if prices is None:
+            cells.refuse(changes, column, "is a halt or its end, and the price column tells which.")
+        states = _filled(np.where(changes, prices <= 0, np.nan), self._halted)
+        self._halted = states[-1]
+        return states > 0
 
     def _mark(self, trades: Ints, columns: dict[str, Floats], cells: Cells, fields: Fields) -> None:
         """Give a book all three columns about trades, blank in the rows that are none."""
@@ -123,7 +119,7 @@ def with_unchanged(rows: Timed, fields: Sequence[str], latest: dict[str, float])
     for field in columns.keys() & fields:
         columns[field] = _filled(columns[field], latest.get(field, np.nan))
         latest[field] = columns[field][-1]
-    return Timed(rows.time, replace(rows.series, columns=columns))
+    return rows.having(columns=columns)
 
 
 def without_empty_levels(rows: Timed) -> Timed:
@@ -134,6 +130,4 @@ def without_empty_levels(rows: Timed) -> Timed:
         if price in columns and not columns[price].all():
             empty = (columns[price] == 0) & (columns[name] == 0)
             blanked[price] = np.where(empty, np.nan, columns[price])
-    return (
-        Timed(rows.time, replace(rows.series, columns={**columns, **blanked})) if blanked else rows
-    )
+    return rows.having(columns={**columns, **blanked}) if blanked else rows

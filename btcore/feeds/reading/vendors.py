@@ -58,7 +58,7 @@ _BINANCE_TRADES = Layout(
     signature=("price", "is_buyer_maker"),
     header=("id", "price", "qty", "quote_qty", "time", "is_buyer_maker", "is_best_match"),
     first_row=rf"\d+(,{_NUMBER}){{3}},{_EPOCH},{_FLAG},{_FLAG}",
-    file_name=r"(?P<asset>\w+)-(agg)?trades-\d{4}-",
+    file_name=r"(?P<asset>\w+)-trades-\d{4}-",
     columns={"side": "is_buyer_maker"},
     ignore=("id", "agg_trade_id", "first_trade_id", "last_trade_id", "quote_qty", "is_best_match"),
     tz="UTC",
@@ -66,11 +66,13 @@ _BINANCE_TRADES = Layout(
 )
 _BINANCE_AGGREGATED = replace(
     _BINANCE_TRADES,
+    signature=("agg_trade_id", *_BINANCE_TRADES.signature),
     header=(
         *("agg_trade_id", "price", "qty", "first_trade_id", "last_trade_id", "time"),
         *("is_buyer_maker", "is_best_match"),
     ),
     first_row=rf"\d+(,{_NUMBER}){{4}},{_EPOCH},{_FLAG},{_FLAG}",
+    file_name=r"(?P<asset>\w+)-aggTrades-\d{4}-",
 )
 _HISTDATA = Layout(
     name="HistData",
@@ -129,8 +131,8 @@ _LAYOUTS = [
         columns={"time": "event_time", "tie_break": "update_id"},
         tz="UTC",
     ),
-    _BINANCE_TRADES,
     _BINANCE_AGGREGATED,
+    _BINANCE_TRADES,
     replace(
         _BINANCE_AGGREGATED,
         header=_BINANCE_AGGREGATED.header[:-1],
@@ -211,4 +213,5 @@ def choose_layout(
     if not named:
         names = dict.fromkeys(one.name for one in (*_LAYOUTS, GENERIC))
         raise SettingError(f"layout={wanted!r} is not known. {suggest(str(wanted), names)}")
-    return next((one for one in named if len(one.header) == len(first_row)), named[0])
+    fitting = [one for one in named if one.describes(header, first_row, file_name)]
+    return (fitting or [one for one in named if len(one.header) == len(first_row)] or named)[0]

@@ -4,7 +4,6 @@ import pickle
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -143,4 +142,4 @@ def _without_sequence(rows: Timed) -> Timed:
     if SEQUENCE not in rows.series.columns:
         return rows
     columns = {name: values for name, values in rows.series.columns.items() if name != SEQUENCE}
-    return Timed(rows.time, replace(rows.series, columns=columns))
+    return rows.having(columns=columns)

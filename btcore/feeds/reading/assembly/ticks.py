@@ -217,7 +217,7 @@ class Assembly:
         timed = timed or Timed(np.empty(0, dtype=np.int64), Series(name, self.kinds[name], {}))
         columns = timed.series.columns
         lacking = {f: np.full(len(timed), np.nan) for f in self._fields[name] if f not in columns}
-        return Timed(timed.time, replace(timed.series, columns={**columns, **lacking}))
+        return timed.having(columns={**columns, **lacking}) if lacking else timed
 
 
 def _pooled(parts: list[Part]) -> list[Part]:

@@ -95,20 +95,17 @@ class TextTable(Table):
         return self._parser.parse(block, types, first_row, notes)
 
     def _split(self, line: str) -> list[str]:
-        reader = csv.reader(
-            [line.lstrip("\ufeff")], delimiter=self.separator, skipinitialspace=True
-        )
+        text = line.lstrip("\ufeff")
         try:
-            return list(map(str.strip, next(reader, [])))
+            cells = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True), [])
         except csv.Error:
             return []
+        return list(map(str.strip, cells))
 
     def _without_footer(self, block: bytes, notes: Notes) -> bytes:
         end = len(block)
         for _ in range(_MAX_FOOTER_LINES):
-            filled_to = end
-            while filled_to and block[filled_to - 1] in b' \t\r\n,;|"':
-                filled_to -= 1
+            filled_to = len(block[:end].rstrip(b' \t\r\n,;|"'))
             start = block.rfind(b"\n", 0, filled_to) + 1
             line = block[start:end].decode(errors="replace").partition("\n")[0].rstrip("\r")
             if (
@@ -137,6 +134,6 @@ def _detect_separator(lines: list[str], options: Options) -> str:
     sample = "\n".join(line[:500] for line in islice(filter(None, lines), 24))
     # Beside decimal commas, a comma can separate only values that are quoted.
     possible = _SEPARATORS[1:] if options.decimal == "," and '"' not in sample else _SEPARATORS
-    possible = [possible[0], *(mark for mark in possible[1:] if mark in sample)]
-    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=possible)
+    present = [mark for mark in possible if mark in sample or mark == possible[0]]
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=present)
     return dialect.delimiter if dialect and dialect.delimiter in possible else possible[0]
