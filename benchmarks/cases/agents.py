@@ -180,13 +180,10 @@ def optimum_under_new_costs(size):
 
 
 @operation(size=100_000, unit="ticks", against="the same with the Z-score")
-def strategy_agent_in_a_new_process(size):
-    program = (
-        "import sys, btcore as bt; market = bt.feeds.RegimeOU.preset('theta-kappa')\n"
-        f"feed = market.simulate(episodes={size // PATH}, steps={PATH})\n"
-        "print(bt.backtest(bt.strategies.load(sys.argv[1]), feed))"
-    )
-    return python("-c", program, "prob-ddpg/theta-kappa"), python("-c", program, "zscore")
+def cli_run_an_agent(size):
+    flags = f"--feed theta-kappa --episodes {size // PATH} --steps {PATH} --no-report".split()
+    flags += ["--cost-per-unit", 0.05, "--max-position", 10]
+    return command("run", "prob-ddpg/theta-kappa", *flags), command("run", "zscore", *flags)
 
 
 def descents(torch, network, inputs, steps):
