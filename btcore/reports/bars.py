@@ -87,13 +87,11 @@ def _bins(
     return {"k": key, "x": left, "x2": right, "n": counts[used], "y": top, "y2": key + 1}
 
 
-@kernel
 def _finite_range(sample: Floats) -> tuple[float, float]:
-    low, high = np.inf, -np.inf
-    for value in sample:
-        if (value < low or value > high) and np.isfinite(value):
-            low, high = min(low, value), max(high, value)
-    return low, high
+    low, high = sample.min(initial=np.inf), sample.max(initial=-np.inf)
+    if len(sample) and not np.isfinite([low, high]).all():
+        return _finite_range(sample[np.isfinite(sample)])
+    return float(low), float(high)
 
 
 @kernel

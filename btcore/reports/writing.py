@@ -79,11 +79,11 @@ def write_report(
     files = report_files(path, overwrite=overwrite, frames=preface.frames)
     entries = entries_of(results, with_optimum=optimum)
     with ThreadPoolExecutor(1) as aside:  # The replay stays here, where Ctrl-C reaches it.
+        for entry in entries:  # The slowest metrics, which each result keeps.
+            aside.submit(entry.result.metrics.get, "trades")
         figures = aside.submit(figures_of, entries)
-        aside.map(dict, [entry.result.metrics for entry in entries])  # Each result keeps them.
         held = risk.bought_and_held(entries) if benchmark else risk.Held()
-        benchmark_numbers = held.numbers
-    described = numbers.as_json(entries, {"benchmark": benchmark_numbers, **preface.numbers})
+        described = numbers.as_json(entries, {"benchmark": held.numbers, **preface.numbers})
     beside = described, numbers.episodes(entries), numbers.curves(entries)
     further = (numbers.parquet([frame]) for frame in preface.frames.values())
     contents = page.render(entries, figures.result(), title, preface, held), *beside, *further
