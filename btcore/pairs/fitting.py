@@ -41,7 +41,7 @@ def fit(
     recipe: str = "tuned",
     training: Mapping[str, Any] | None = None,
     seed: int = 0,
-    progress: Callable[[float, int], object] | None = None,
+    progress: Callable[[float, int], object] | bool = True,
 ) -> PairModel:
     """Fit a spread of two or more assets to a training period, and train agents to trade it.
 
@@ -58,6 +58,7 @@ def fit(
         recipe: "tuned", or "paper" for the study's settings on a pair.
         training: Settings of `bt.learn.train`, in place of the recipe's.
         progress: Called with how many agents are trained, as a fraction, and their number.
+            True draws a bar on a terminal.
     """
     feed = align(feed)
     names, leg = feed.names, feed.names[0] if leg is None else leg

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from btcore.arrays import Floats, Ints
 from btcore.engine.series import Kind, Series
 from btcore.errors import FeedError, SettingError, TrainingError
-from btcore.feeds import rows
 from btcore.feeds.feed import Feed
 from btcore.feeds.stretches import stretches
+from btcore.learn.fills import market_fills
 from btcore.learn.settings import UNUSED, choose_settings
 from btcore.pairs.model import Flat, PairModel
 from btcore.strategies import Agent
@@ -44,7 +43,7 @@ class Trainer:
             raise SettingError(NEEDS_TORCH)
 
     def train(
-        self, model: PairModel, feed: Feed, progress: Callable[[float, int], object] | None
+        self, model: PairModel, feed: Feed, progress: Callable[[float, int], object] | bool
     ) -> tuple[dict[str, Agent], list[str]]:
         """The agents, and a sentence on each one that could not be trained."""
         if not self.plans:
@@ -60,7 +59,7 @@ class Trainer:
         failures: list[str] = []
 
         def advance(done: int, total: int) -> None:
-            if progress:
+            if callable(progress):
                 progress(len(agents) + len(failures) + done / total, len(self.plans))
 
         for kind, plan in self.plans.items():
@@ -75,7 +74,7 @@ class Trainer:
                         bounds=model.bounds,
                         multiplier=model.size,
                         labels=model.regimes.labels(source) if kind == "prob-ddpg" else None,
-                        progress=advance,
+                        progress=advance if callable(progress) else progress,
                         **plan,
                     ).model
                 agents[kind] = Agent(replace(learned, terms=replace(learned.terms, costs=fees)))
@@ -91,18 +90,7 @@ def _as_it_fills(model: PairModel, legs: Feed) -> Feed:
     if all(series.kind in (Kind.PRICES, Kind.QUOTES) for series in legs.series):
         return spread
     offset, scale = model.units
-    fills = np.column_stack([_fill_prices(legs, asset, ticks) for asset in range(legs.assets)])
+    fills = np.column_stack([market_fills(legs, leg).prices[ticks] for leg in range(legs.assets)])
     opens = np.append(spread.marks(0)[0], (fills[:-1] @ model.weights - offset) / scale)
     columns = {"open": opens, "close": spread.marks(0)}
     return replace(spread, series=(Series("spread", Kind.BARS, columns),))
-
-
-def _fill_prices(feed: Feed, asset: int, ticks: Ints) -> Floats:
-    """The mid, print or open at which an order on each of these ticks would fill."""
-    series = feed.series[asset]
-    if series.kind in (Kind.PRICES, Kind.QUOTES):
-        return feed.marks(asset)[ticks]
-    stamps = np.arange(feed.ticks) if feed.time is None else feed.time
-    later = rows.row_times(series, stamps).searchsorted(stamps[ticks], "right")
-    prices = series.columns["open" if series.kind == Kind.BARS else "price"]
-    return np.append(prices, np.nan)[later]

@@ -78,10 +78,11 @@ def running(options: Options, title: str, steps: int) -> Iterator[tuple[Means, A
     threads, file, done = options.get("threads"), options.get("checkpoint"), 0
     threads = cores() if threads is None else whole_number("threads", threads, least=1)
     progress = options.get("progress", True)
+    bar = progress_bar(title, steps, animated=options.get("compiled", True))
     with (
         nullcontext() if file is None else opened(file) as database,
         connected(options.get("cluster")) as cluster,
-        progress_bar(title, steps) if progress is True else nullcontext(progress) as report,
+        bar if progress is True else nullcontext(progress) as report,
     ):
 
         def advance(more: int) -> None:
