@@ -11,6 +11,7 @@ from . import reproduce as reproduce
 from . import strategies as strategies
 from . import sweeps as sweeps
 from . import testing as testing
+from .comparing import compare as compare
 from .engine.context import Context as Context
 from .engine.context import Fill as Fill
 from .engine.costs import Costs as Costs
@@ -20,7 +21,6 @@ from .engine.terms import Bounds as Bounds
 from .errors import BtcoreError as BtcoreError
 from .replay import backtest as backtest
 from .results.comparison import Comparison as Comparison
-from .results.comparison import compare as compare
 from .results.result import Result as Result
 from .settings import Settings as Settings
 from .strategy import Info as Info

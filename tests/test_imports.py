@@ -9,58 +9,64 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "btcore"
 
-# A module may import, when it is loaded, only from its own layer and those before it.
-LAYERS = [
-    "errors arrays files durations text progress",
-    "engine",
-    "feeds indicators parameters settings strategy modules precomputed",
-    "metrics results replay clusters luck",
-    "strategies optimum",
-    "learn reports",
-    "pairs reproduce testing workspace",
-    "sweeps walks gym",
-    "cli __main__ __init__",
-]
-LAYER_OF = {name: layer for layer, names in enumerate(LAYERS) for name in names.split()}
+# Each part may import only those before it.
+ORDER = """
+    __version__ errors arrays text files durations progress
+    engine modules parameters settings strategy feeds precomputed indicators
+    metrics results luck replay clusters comparing
+    strategies optimum learn reports workspace reproduce pairs testing sweeps walks gym
+    cli __main__ __init__
+"""
+RANK = {part: rank for rank, part in enumerate(ORDER.split())}
+# The exceptions: a result's own metrics read its history, and two methods load their work late.
+AGAINST_THE_ORDER = {
+    ("metrics/activity.py", "results"),
+    ("replay.py", "clusters"),
+    ("results/result.py", "reports"),
+}
 
 
-def imports(nodes):
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+def imports(node):
+    """Every import that can run, in a function too. Those for type checkers cannot."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name.split(".") for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module:
+        yield from ([*node.module.split("."), alias.name] for alias in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imports(child)
 
 
-def modules():
-    for path in sorted(PACKAGE.rglob("*.py")):
-        if "template" not in path.parts:
-            part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-            yield path.relative_to(PACKAGE), part, ast.parse(path.read_text())
-
-
-def test_no_module_imports_from_a_later_layer():
-    backward = [
-        (str(path), ".".join(name))
-        for path, part, tree in modules()
-        for name in imports(ast.walk(tree) if part == "engine" else tree.body)
-        if name[0] == "btcore" and name[1:] and LAYER_OF[name[1]] > LAYER_OF[part]
+@pytest.fixture(scope="module")
+def imported():
+    """Each module's path, its part of the package, and a name that it imports."""
+    paths = (path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
+    return [
+        (path.as_posix(), path.parts[0].removesuffix(".py"), name)
+        for path in paths
+        if "template" not in path.parts
+        for name in imports(ast.parse((PACKAGE / path).read_text()))
     ]
-    assert backward == []
 
 
-def test_only_training_imports_torch():
-    users = {
-        part
-        for _, part, tree in modules()
-        for name in imports(ast.walk(tree))
-        if name[0] == "torch"
+def test_imports_run_one_way(imported):
+    backward = {
+        (path, name[1])
+        for path, part, name in imported
+        if name[0] == "btcore" and name[1:] and RANK[name[1]] > RANK[part]
     }
-    assert users == {"learn"}
+    assert backward == AGAINST_THE_ORDER
 
 
-@pytest.mark.parametrize("module", ["btcore", "btcore.cli.main"])
-def test_starting_up_loads_no_heavy_library(module):
-    program = f"import sys, {module}; print(*sys.modules)"
+def test_only_training_imports_torch(imported):
+    assert {part for _, part, name in imported if name[0] == "torch"} == {"learn"}
+
+
+@pytest.mark.parametrize(
+    "start", ["import btcore", "from btcore.cli.main import main; main(['--help'])"]
+)
+def test_starting_up_loads_no_heavy_library(start):
+    program = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {start}"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "btcore" in loaded
     assert not {"numba", "numpy", "polars", "pandas", "torch"} & set(loaded)

@@ -55,15 +55,15 @@ def attributes(instance: Any) -> dict[str, Any]:
 
 
 def reachable(root: Any) -> Iterator[Any]:
-    """An object and all that it holds, through attributes, lists and tuples, each just once."""
+    """An object and all but the numbers that it holds, in attributes, lists and tuples, once."""
     seen, pending = {}, [root]
     while pending:
-        if id(value := pending.pop()) not in seen:
+        if type(value := pending.pop()) not in (float, int) and id(value) not in seen:
             seen[id(value)] = value
             yield value
             if isinstance(value, (list, tuple)):
                 pending.extend(value)
-            elif type(value) not in (float, int) and is_plain_object(value):
+            elif is_plain_object(value):
                 pending.extend(attributes(value).values())
 
 

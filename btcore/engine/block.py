@@ -165,7 +165,7 @@ class Block:
         """Forget the run so far, and start episodes from another strategy of the same type."""
         self._first_strategy[: len(strategy)] = np.frombuffer(strategy, np.uint8)
         self.run["in_segment"] = self.run["phase"] = self.run["stop"] = 0
-        self.views["warnings"][:] = 0
+        self.views["warnings"][: len(self.names)] = 0
 
     def load(self, chunk: Chunk, by_day: bool) -> None:
         """Point the block at a chunk's arrays, keeping each asset's last row of the one before."""

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from btcore.comparing import compare
 from btcore.errors import SettingError
 from btcore.feeds.feed import Feed
 from btcore.pairs import model_file, wording
@@ -16,7 +17,7 @@ from btcore.pairs.periods import Period
 from btcore.reports.preface import Preface, Table
 from btcore.reports.prefaced import Prefaced, as_text
 from btcore.reports.text import UNDEFINED, amount
-from btcore.results.comparison import Comparison, compare
+from btcore.results.comparison import Comparison
 from btcore.strategies.zscore import ZScore
 from btcore.strategy import Strategy
 

@@ -7,12 +7,12 @@ from functools import partial
 from typing import cast
 
 from btcore.arrays import Floats
+from btcore.comparing import compare
 from btcore.errors import TrainingError
 from btcore.feeds.market import PRESETS, RegimeOU, Simulation
 from btcore.optimum import Optimum, optimum
 from btcore.reproduce.retraining import Retraining, Stage
 from btcore.reproduce.study import AGENT_NAMES, BOUNDS, COSTS, STEPS
-from btcore.results.comparison import compare
 from btcore.strategies import Agent, ZScore, load
 
 

@@ -49,7 +49,7 @@ def run_metrics(totals: dict[str, Any], accounts: Records, cash: float | None) -
         if cash is None
         else float(accounts["max_relative_drawdown"].max()),
         "episodes": episodes,
-        **{name: totals[name].sum().item() for name in totals if name not in _NOT_SUMMED},
+        **{name: np.add.reduce(totals[name]).item() for name in totals if name not in _NOT_SUMMED},
     }
 
 

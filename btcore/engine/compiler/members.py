@@ -93,10 +93,15 @@ def inherited_name(position: int, name: str) -> str:
 def _class_member(owner: ObjectType, name: str) -> Any:
     position, _, name = name.rpartition(":")
     ancestry = owner.cls.__mro__[int(position or 0) :]
-    return Unit.current().watch(
-        (ancestry, name),
-        lambda: next((vars(cls)[name] for cls in ancestry if name in vars(cls)), _MISSING),
-    )
+    namespaces = [vars(cls) for cls in ancestry]  # Live views, which a sweep reads again and again.
+
+    def read() -> Any:
+        for namespace in namespaces:
+            if name in namespace:
+                return namespace[name]
+        return _MISSING
+
+    return Unit.current().watch((ancestry, name), read)
 
 
 def _field(owner: ObjectType, name: str) -> Field:
