@@ -89,15 +89,21 @@ def main():
     arguments, cases = parser.parse_args(), all_cases()
     if arguments.step:
         return run_step(arguments.step, cases[arguments.words[0]])
-    rows = []
+    rows, failed = [], []
     for name, case in cases.items():
         if any(word in name for word in arguments.words or [""]):
-            peaks, times = measured(name)
+            try:
+                peaks, times = measured(name)
+            except subprocess.CalledProcessError:  # The rest of a long run is still worth having.
+                failed.append(name)
+                continue
             gap = max(ours / baseline for ours, baseline in times[1:])
             rows.append((gap, row(name, case, peaks, times)))
             print(rows[-1][1], file=sys.stderr)
     print("| Operation | Usual size | Small / usual / 10x | MB: usual / 10x | Baseline | Ratios |")
     print("|---|---|---|---|---|---|", *(line for _, line in sorted(rows, reverse=True)), sep="\n")
+    if failed:
+        sys.exit(f"These cases failed: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":
