@@ -1,7 +1,7 @@
 """Assets' rows with their times, before they share one sequence of ticks."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,26 +106,32 @@ def align(assets: Sequence[Timed]) -> Feed:
     if all(np.array_equal(asset.time, time) for asset in assets[1:]):
         return Feed(tuple(asset.series for asset in assets), rows.one_episode(len(time)), time)
     runs = [_runs(asset.time) for asset in assets]
-    distinct = np.concatenate([run[0] for run in runs])
-    order = np.argsort(distinct, kind="stable")
-    moments, _, sharing = _runs(distinct[order])
-    distinct[order] = np.repeat(np.arange(len(moments)), sharing)  # Now each one's place in those.
-    places = np.split(distinct, np.cumsum([len(run[0]) for run in runs[:-1]]))
+    moments, pool = _pooled(a.time[starts] for a, (starts, _) in zip(assets, runs, strict=True))
+    places = np.split(pool, np.cumsum([len(starts) for starts, _ in runs[:-1]]))
     ticks_at = np.zeros(len(moments), dtype=np.int64)
-    for place, (_, _, lengths) in zip(places, runs, strict=True):
+    for place, (_, lengths) in zip(places, runs, strict=True):
         ticks_at[place] = np.maximum(ticks_at[place], lengths)
     first_tick = np.cumsum(ticks_at) - ticks_at
     time = np.repeat(moments, ticks_at)
     series = []
-    for asset, place, (_, starts, lengths) in zip(assets, places, runs, strict=True):
+    for asset, place, (starts, lengths) in zip(assets, places, runs, strict=True):
         ticks = np.arange(len(asset)) + np.repeat(first_tick[place] - starts, lengths)
         series.append(replace(asset.series, ticks=None if len(ticks) == len(time) else ticks))
     return Feed(tuple(series), rows.one_episode(len(time)), time)
 
 
-def _runs(time: Ints) -> tuple[Ints, Ints, Ints]:
-    """The distinct values of sorted times, with where each first appears and how often."""
-    begins = np.ones(len(time), dtype=bool)
-    np.not_equal(time[1:], time[:-1], out=begins[1:])
-    starts = np.flatnonzero(begins)
-    return time[starts], starts, np.diff(starts, append=len(time))
+def _runs(time: Ints) -> tuple[Ints, Ints]:
+    """Where each distinct value of sorted times first appears, and how often it does."""
+    starts = np.flatnonzero(np.append(len(time) > 0, time[1:] != time[:-1]))
+    return starts, np.diff(starts, append=len(time))
+
+
+def _pooled(times: Iterable[Ints]) -> tuple[Ints, Ints]:
+    """The distinct values of sorted arrays, and the place among them of each value in turn."""
+    pool = np.concatenate(list(times))
+    order = np.argsort(pool, kind="stable")  # Unlike np.unique's sort, this merges sorted runs.
+    pool.sort(kind="stable")
+    new = np.append(True, pool[1:] != pool[:-1])
+    moments = pool[new]
+    pool[order] = new.cumsum() - 1
+    return moments, pool
