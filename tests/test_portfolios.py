@@ -227,3 +227,20 @@ def test_a_spread_says_when_an_order_is_too_small_for_its_legs_lots():
     result = bt.backtest(spread, table(walks(3, 2)), lot=1, compiled=False)
     assert held(result).tolist() == [[0, 0], [1, -2], [1, -2]]
     assert "too small for whole lots. (times: 1)" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize(
+    ("call", "amounts", "positions", "dropped"),
+    [
+        ("order", (3, -0.4, -1.5), [3, 3, 2], True),
+        ("target", (3.5, 3.5, 3.2), [3, 3, 3], False),
+        ("target", (0.4, 0, 0), [0, 0, 0], True),
+    ],
+)
+def test_a_spread_rounds_to_lots_as_one_asset_does(call, amounts, positions, dropped):
+    strategy = play(*((tick, call, amount) for tick, amount in enumerate(amounts)))
+    alone = bt.backtest(strategy, table(walks(3, 1)), lot=1, compiled=False)
+    spread = bt.strategies.Spread(strategy=strategy, weights=[1, -2])
+    result = bt.backtest(spread, table(walks(3, 2)), lot=1, compiled=False)
+    assert held(result)[:, 0].tolist() == held(alone)[:, 0].tolist() == positions
+    assert ("too small for whole lots" in " ".join(result.notes)) == dropped

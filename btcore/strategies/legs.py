@@ -199,7 +199,7 @@ class LegsAsOne(DerivedContext):
         if not same(allowed, quantity):
             self.parent.warn(_CUT)
         asked, allowed = allowed, self._in_lots(allowed)
-        if self.lot and allowed == self.wanted and not same(asked, allowed):
+        if asked != 0 and allowed == 0 and self.wanted == 0:
             self.parent.warn(_TOO_SMALL)
         if not self.tradable():
             if not same(allowed, self.wanted):
@@ -212,7 +212,11 @@ class LegsAsOne(DerivedContext):
             self.parent.target(min(max(due, leg.low), leg.high), leg.asset)
 
     def order(self, quantity: float, asset: int | None = None) -> int:
-        self.target(0.0 if same(self.wanted, -quantity) else self.wanted + quantity, asset)
+        # Rounding the sum alone would let a fraction of a lot take a whole one off the position.
+        whole = self._in_lots(1.0 * quantity) if abs(quantity) < math.inf else 1.0 * quantity
+        if quantity != 0 and whole == 0 and not self.parent.warming_up:
+            self.parent.warn(_TOO_SMALL)
+        self.target(0.0 if same(self.wanted, -whole) else self.wanted + whole, asset)
         return NO_ORDER
 
     def cancel_all(self, asset: int | None = None) -> None:

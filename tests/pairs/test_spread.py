@@ -181,7 +181,7 @@ def test_a_rejected_leg_is_not_left_naked():
 
 
 def test_with_lots_a_spread_trades_in_whole_lots_of_its_coarsest_leg():
-    spread = Spread(strategy=orders(499, 1_200, 0, -1_005), weights=(1, -0.0995))
+    spread = Spread(strategy=orders(499, 1_200, 0, -1_200), weights=(1, -0.0995))
     feed, terms = table(SPY=[1] * 4, ES=[1] * 4), {"multiplier": [1, 50], "lot": 1}
     result = interpret(spread, feed, **terms)
     assert held(result) == [[0, 0], [1_005, -2], [1_005, -2], [0, 0]]
