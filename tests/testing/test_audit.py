@@ -56,7 +56,7 @@ def test_a_sound_result_passes_to_within_rounding():
     assert result.fills["maker"].any() and result.metrics["borrow"] > 0
     done = audit(result)
     assert (done.ticks, done.fills) == (5, 5) and 0 < done.tolerance < 1e-9
-    assert str(done).startswith("The books agree: 5 fill(s) over 5 tick(s)")
+    assert str(done).startswith("The books agree: 5 fills over 5 ticks")
 
 
 def test_a_doubled_fee_is_named_with_the_right_value():

@@ -52,7 +52,7 @@ def check(tmp_path, monkeypatch, capsys):
         ("mixed.py", 1, "1 failed, 1 inconclusive, 1 passed"),
         (".", 1, "bt.testing.verify('finite orders'"),
         ("mixed.py:Long --feed theta --latency 1", 0, "from the given feed"),
-        ("mixed.py:Long --data-kind bars --prices 1 2", 0, "bars for 1 asset(s), at 1 to 2"),
+        ("mixed.py:Long --data-kind bars --prices 1 2", 0, "bars for 1 asset, at 1 to 2"),
         (f"{PLANTED}:Signal --feature signal={PLANTED}:last_move", 0, "passed"),
         (f"{PLANTED}:Signal --feature signal={PLANTED}:next_move", 1, "failed: look-ahead"),
         (f"{PLANTED}:Signal --feature {PLANTED}:next_volume", 1, "failed: look-ahead"),

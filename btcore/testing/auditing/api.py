@@ -11,6 +11,7 @@ from btcore.testing.auditing.books import ULPS, Books, Fills
 from btcore.testing.auditing.orders import Orders
 from btcore.testing.auditing.tables import Tables
 from btcore.testing.errors import AuditError
+from btcore.text import counted
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Audit:
 
     def __str__(self) -> str:
         return (
-            f"The books agree: {self.fills:,} fill(s) over {self.ticks:,} tick(s), "
+            f"The books agree: {counted(self.fills, 'fill')} over {counted(self.ticks, 'tick')}, "
             f"to within {self.tolerance:.1e} a tick."
         )
 

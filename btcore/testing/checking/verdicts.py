@@ -17,6 +17,7 @@ from btcore.testing.checking.rules import RULES
 from btcore.testing.checking.shrinking import shrunk
 from btcore.testing.errors import Failed, Inconclusive
 from btcore.testing.quirks import QUIRKS, is_market_data
+from btcore.text import counted
 
 _NEARLY_ALL = 0.8  # Differences and rolling windows leave a feature short of its feed.
 
@@ -42,7 +43,8 @@ class Passed:
     def __str__(self) -> str:
         head = f"{self.name} passed: {', '.join(self.rules)}."
         tried = (
-            f"It made {self.fills:,} fill(s) on {self.traded} of {self.feeds} feeds: {self.data}."
+            f"It made {counted(self.fills, 'fill')} on {self.traded} of "
+            f"{counted(self.feeds, 'feed')}: {self.data}."
         )
         return "\n".join([head, tried, *self.notes])
 
@@ -64,7 +66,7 @@ def failure(case: Case, fault: Fault, quirk: str) -> Failed:
         hint = f"\nOn this feed {QUIRKS[quirk]}. If your data is never like that, {remedy}."
     case, fault = shrunk(case, fault)
     script, ticks = example(case, fault.rule), case.feed.ticks
-    repeat = f"This repeats it in {ticks:,} tick(s):\n\n{script}"
+    repeat = f"This repeats it in {counted(ticks, 'tick')}:\n\n{script}"
     message = f"{case.name} failed: {fault.rule}.\n{fault}{hint}\n\n{repeat}"
     return Failed(message, fault.rule, script, ticks)
 
@@ -134,10 +136,11 @@ def _values_by_tick(plan: Plan, busiest: Trial) -> Iterator[str]:
 
 def _described(plan: Plan, feeds: list[Tried]) -> str:
     kinds = dict.fromkeys(kind.name.lower() for feed in feeds for kind in feed.kinds)
-    assets = " or ".join(map(str, sorted({len(feed.kinds) for feed in feeds})))
+    *fewer, most = sorted({len(feed.kinds) for feed in feeds})
+    assets = " or ".join([*map(str, fewer), counted(most, "asset")])
     low, high = plan.shape.prices
     origin = "from the given feed" if plan.given else f"at {low:.4g} to {high:.4g}"
     given = plan.case.settings
     terms = "".join(f", {name}={given[name]}" for name in ("bounds", "cash") if name in given)
     longest = max(feed.ticks for feed in feeds)
-    return f"{longest:,} ticks of {', '.join(kinds)} for {assets} asset(s), {origin}{terms}"
+    return f"{longest:,} ticks of {', '.join(kinds)} for {assets}, {origin}{terms}"
