@@ -1,5 +1,6 @@
 import math
 import statistics
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,7 @@ def test_the_clock_agrees_with_pandas_in_any_order_and_at_a_change_of_offset(zon
     seconds = np.random.default_rng(0).integers(-(10**9), 4 * 10**9, 500)
     spring = int(pd.Timestamp("2024-03-10 07:00", tz="UTC").timestamp())
     times = pd.to_datetime([*seconds, spring - 1, spring], unit="s", utc=True).tz_convert(zone)
-    clock = bt.indicators.Clock(zone)
+    clock = bt.indicators.Clock(ZoneInfo(zone))
     for time in times:
         clock.update(time.value)
         expected = time.hour, time.minute, time.second, time.weekday()

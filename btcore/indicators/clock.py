@@ -4,6 +4,7 @@ from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -44,8 +45,8 @@ class Clock(Indicator):
         new_day: Whether the date differs from that of the update before. True at the first.
     """
 
-    def __init__(self, zone: str) -> None:
-        self._starts, self._offsets = (SECOND * np.array(each) for each in _offsets(zone))
+    def __init__(self, zone: str | ZoneInfo) -> None:
+        self._starts, self._offsets = (SECOND * np.array(each) for each in _offsets(str(zone)))
         self._era = 0
         self._day = _FIRST
         self.hour = self.minute = self.weekday = 0

@@ -159,6 +159,12 @@ class Mistaken(bt.Strategy):
     def compared_method(self, ctx):
         ctx.order(1 if ctx.position == 0 else 0)
 
+    def rounded_method(self, ctx):
+        ctx.target(int(ctx.mid))
+
+    def formatted_list(self, ctx):
+        print(f"{[1.0, 2.0]}")
+
     def called_property(self, ctx):
         ctx.order(self.stats.mean())
 
@@ -199,6 +205,8 @@ class Mistaken(bt.Strategy):
         ("stale_reading", "self.whole = old + 1", ".copy()"),
         ("text_quantity", "ten", "Context.order"),
         ("compared_method", "ctx.position == 0", "Context.position is used here without being"),
+        ("rounded_method", "int(ctx.mid)", "int() cannot take values of these types: function"),
+        ("formatted_list", "[1.0, 2.0]", "cannot make text of a list"),
         ("called_property", "mean()", "Remove the brackets"),
         ("named_asset", "KO", "info.names.index"),
         ("hour", "ctx.time.hour", "indicators.Clock"),
@@ -232,9 +240,9 @@ def test_values_are_written_as_python_writes_them(capsys, compiled):
         def on_tick(self, ctx):
             mid = ctx.mid()
             print(f"{ctx.tick} {mid} {mid:{ctx.tick + 6}.2f} {self.name!r}", str(mid), repr(mid))
-            raise ValueError(f"saw {mid:.1e}")
+            raise ValueError("saw " + ", ".join([f"{each:.1e}" for each in (mid, 2 * mid)]))
 
-    with pytest.raises(ValueError, match=r"saw 1\.5e\+00"):
+    with pytest.raises(ValueError, match=r"saw 1\.5e\+00, 3\.0e\+00"):
         bt.backtest(Talking(), prices(1.5), compiled=compiled)
     assert capsys.readouterr().out == "0 1.5   1.50 'hé' 1.5 1.5\n"
 

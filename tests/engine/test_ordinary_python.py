@@ -54,6 +54,25 @@ def test_helpers_constants_math_and_numpy():
     assert seen(Helped()) == [19.5, 41.5, 225.5]
 
 
+def test_any_integer_converts_and_an_inner_function_may_name_a_value():
+    class Side(enum.IntEnum):
+        SELL = -1
+
+    class Converting(bt.Strategy):
+        def setup(self, info):
+            self.side, self.lowest, self.highest = Side.SELL, 1 - 2**63, 2**63 - 1
+
+        def on_tick(self, ctx):
+            def signed(value):
+                if (doubled := 2 * value) > 3:
+                    return doubled
+                return int(self.side) * doubled
+
+            ctx.record("seen", signed(ctx.mid()) + (int(self.lowest) + round(self.highest)))
+
+    assert seen(Converting()) == [-2, 4, 8]
+
+
 def test_methods_properties_inheritance_and_super():
     class Base(bt.Strategy):
         FACTOR = 2

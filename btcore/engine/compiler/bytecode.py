@@ -1,10 +1,12 @@
 """Reads the pieces of syntax that Numba's own translation of bytecode does not."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from numba.core import byteflow, interpreter, ir
 from numba.core.compiler_machinery import register_pass
-from numba.core.untyped_passes import TranslateByteCode
+from numba.core.untyped_passes import InlineClosureLikes, TranslateByteCode
 
 from btcore.engine.compiler.text import formatted
 
@@ -65,15 +67,26 @@ class _Interpreter(interpreter.Interpreter):
         return True
 
 
+@contextmanager
+def _our_translation() -> Iterator[None]:
+    """Numba names each of these in one place, and compiles under a lock."""
+    usual = byteflow.TraceRunner, interpreter.Interpreter
+    byteflow.TraceRunner, interpreter.Interpreter = _Tracer, _Interpreter
+    try:
+        yield
+    finally:
+        byteflow.TraceRunner, interpreter.Interpreter = usual
+
+
 @register_pass(mutates_CFG=True, analysis_only=False)
 class Translate(TranslateByteCode):
     _name = "btcore_translate"
+    run_pass = _our_translation()(TranslateByteCode.run_pass)
 
-    def run_pass(self, state: Any) -> bool:
-        # Numba names its tracer in one place, and compiles under a lock.
-        usual, byteflow.TraceRunner = byteflow.TraceRunner, _Tracer
-        try:
-            state.func_ir = _Interpreter(state.func_id).interpret(state.bc)
-        finally:
-            byteflow.TraceRunner = usual
-        return True
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class InlineNested(InlineClosureLikes):
+    """Comprehensions and inner functions have bytecode of their own."""
+
+    _name = "btcore_inline_nested"
+    run_pass = _our_translation()(InlineClosureLikes.run_pass)

@@ -18,10 +18,14 @@ def is_random(function: Any) -> bool:
 
 def _whole(convert: Any) -> Any:
     def checked(number: float) -> int:
-        if not abs(number) < _LIMIT:
+        plain = +number  # An enum or an optional becomes its number.
+        if isinstance(plain, int):  # Numba would round it as a float, and lose digits of a time.
+            return plain
+        if not abs(plain) < _LIMIT:
             raise ValueError(_NOT_WHOLE)
-        return convert(number)
+        return convert(plain)
 
+    checked.__qualname__ = convert.__name__  # For messages.
     return checked
 
 
@@ -31,6 +35,7 @@ def _within(function: Any, low: float, high: float) -> Any:
             raise ValueError(_DOMAIN)
         return function(number)
 
+    checked.__qualname__ = function.__name__
     return checked
 
 

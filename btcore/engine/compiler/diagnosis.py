@@ -57,11 +57,12 @@ def _cause(report: str) -> str:
 
 
 def _wrong_arguments(function: Any, kinds: Any) -> TypingError:
-    given = [str(types.unliteral(kind)) for kind in kinds[1:] if kind != types.none]
+    arguments = dict(zip(function.__code__.co_varnames, kinds, strict=False))
+    written = kinds[1:] if "self" in arguments else kinds
+    given = [str(types.unliteral(kind)) for kind in written if kind != types.none]
     cause = f"{function.__qualname__}() {_WRONG_ARGUMENTS}: {', '.join(given)}."
     for kind in (each for each in given if each.startswith("function ")):
         cause += " " + _NOT_CALLED.format(kind.removeprefix("function "))
-    arguments = dict(zip(function.__code__.co_varnames, kinds, strict=False))
     if isinstance(arguments.get("asset"), types.StringLiteral | types.UnicodeType):
         cause += " An asset is an index. Look it up in setup, with info.names.index(name)."
     return refusal(cause)

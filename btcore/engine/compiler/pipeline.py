@@ -11,12 +11,13 @@ from numba.core.typed_passes import NoPythonSupportedFeatureValidation
 from numba.core.untyped_passes import InlineClosureLikes, TranslateByteCode
 
 from btcore.engine.compiler import checked, gaps, members, sequences, text  # noqa: F401  (they register)
-from btcore.engine.compiler.bytecode import Translate
+from btcore.engine.compiler.bytecode import InlineNested, Translate
 from btcore.engine.compiler.constants import Constants
 from btcore.engine.compiler.flow import Flow, variables_read
 from btcore.engine.places import is_ours
 
 _VERSIONS = checked.VERSIONS | text.VERSIONS
+_PASSES = {TranslateByteCode: Translate, InlineClosureLikes: InlineNested}
 _POWERS = operator.pow, operator.ipow
 
 
@@ -126,7 +127,7 @@ class Pipeline(CompilerBase):
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(_PlainPython, InlineClosureLikes)
         passes.passes = [
-            (Translate if step is TranslateByteCode else step, description)
+            (_PASSES.get(step, step), description)
             for step, description in passes.passes
             # This check takes any attribute that is named `view` for the method of an array.
             if step is not NoPythonSupportedFeatureValidation

@@ -34,6 +34,8 @@ def require_printable(typing: Any, value: Any) -> Any:
 @overload(formatted, strict=False)
 def _in_python(value: Any, conversion: Any, specification: Any) -> Any:
     _require_plain(value)
+    if isinstance(value, types.List):
+        raise refusal("compiled code cannot make text of a list. Use np.array(...), or print it.")
 
     def call_python(value: Any, conversion: int, specification: str) -> str:
         with numba.objmode(text="unicode_type"):
