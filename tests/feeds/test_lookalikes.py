@@ -158,3 +158,25 @@ def test_epochs_that_a_spreadsheet_rounded_are_refused(read):
     with pytest.raises(bt.BtcoreError, match=r"row 2.*rounded"):
         read("time,price\n1.70419E+12,1\n1.70419E+12,2\n")
     assert utc(read("time,price\n1.7041536e+09,1\n1.70415366e+09,2\n"))[1] == "2024-01-02 00:01"
+
+
+@pytest.mark.parametrize("rows", [20, 3_000])
+@pytest.mark.parametrize("opening", [bt.feeds.read, lambda path: bt.feeds.stream(path).collect()])
+def test_assets_saved_one_after_another_are_not_dealt_together(write, small_blocks, rows, opening):
+    def table(levels):
+        times = pd.date_range("2024-01-02 10:00", periods=rows, freq="s")
+        bids = pd.Series(range(rows)) % 7 / 100
+        quotes = [
+            pd.DataFrame(
+                {"time": times, "desk": desk, "bid": level + bids, "ask": level + bids + 1}
+            )
+            for desk, level in levels.items()
+        ]
+        return write(pd.concat(quotes).to_csv(index=False))
+
+    assert opening(table({"east": 100, "west": 100.01})).ticks == 2 * rows
+    stacked = table({"east": 100, "west": 250})
+    with pytest.raises(bt.BtcoreError, match="times start over"):
+        opening(stacked)
+    assert bt.feeds.read(stacked, columns={"symbol": "desk"}).names == ("east", "west")
+    assert bt.feeds.read(stacked, name="one").ticks == 2 * rows

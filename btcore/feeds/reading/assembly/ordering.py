@@ -10,6 +10,8 @@ import numpy as np
 from btcore.arrays import Floats, Ints
 from btcore.feeds.notes import Notes
 from btcore.feeds.reading.columns.fields import SEQUENCE
+from btcore.feeds.reading.columns.lookalikes import refuse_stacked_assets
+from btcore.feeds.reading.parts import UNNAMED
 from btcore.feeds.timed import NEVER, Block, Timed, stack_blocks
 
 _GAPS_FROM_A_BLOCK = 10_000
@@ -27,10 +29,12 @@ class Survey:
         gaps: How often each step of time occurs between an asset's rows, if that was asked for.
         all_gaps: Those of all the assets together.
         labels: Some of each asset's times, if the gaps were asked for.
+        doubted: The table's label, if nothing vouches that its unnamed rows are of one asset.
         back: How many rows are earlier than the one before them; `forward`, how many are later.
     """
 
-    def __init__(self, blocks: Iterable[Block], *, count_gaps: bool) -> None:
+    def __init__(self, blocks: Iterable[Block], *, count_gaps: bool, doubted: str | None) -> None:
+        self.doubted = doubted
         self.rows = Counter[str]()
         self.spans: dict[str, tuple[int, int]] = {}
         self.gaps: defaultdict[str, Counter[int]] = defaultdict(Counter)
@@ -90,7 +94,11 @@ class Survey:
         )
 
     def in_order(self, block: Block) -> Block:
-        return {name: _without_sequence(self._sorted(rows)) for name, rows in block.items()}
+        ordered = {name: _without_sequence(self._sorted(rows)) for name, rows in block.items()}
+        if self.doubted and self.back and UNNAMED in block:
+            prices = (each[UNNAMED].series.sides[0] for each in (block, ordered))
+            refuse_stacked_assets(self.doubted, *prices)
+        return ordered
 
     def _sorted(self, rows: Timed) -> Timed:
         if not self.back:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -65,11 +66,13 @@ class Assembly:
         return max(counts[name] for name in self.kinds)
 
     def _survey(self, part: Part, keep: bool) -> Survey:
+        doubted = part.table.label if part.options.name is None else None
+        survey_of = partial(Survey, count_gaps=part.has_periods, doubted=doubted)
         if not keep:
-            return Survey(part.blocks(Notes(), times_only=True), count_gaps=part.has_periods)
+            return survey_of(part.blocks(Notes(), times_only=True))
         gathered = Gathered(sum(each.table.rows for each in (part, *part.followers)))
         blocks = gathered.watch(part.blocks(self._notes), wide="symbol" not in part.columns.keys)
-        survey = Survey(blocks, count_gaps=part.has_periods)
+        survey = survey_of(blocks)
         self._kept[part] = survey.in_order(gathered.block())
         return survey
 

@@ -1,14 +1,15 @@
-"""Tables whose headers suggest one thing, and whose first rows show another."""
+"""Tables whose headers suggest one thing, and whose rows show another."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from btcore.arrays import Floats
 from btcore.errors import FeedError
 from btcore.feeds.reading.columns.fields import Fields
 from btcore.feeds.reading.columns.wide import sample_values
 from btcore.feeds.reading.numbers import leniently
-from btcore.feeds.reading.tables import Table
+from btcore.feeds.reading.tables import SAMPLE_ROWS, Table
 
 _ENOUGH_ROWS = 5
 _JUMP_BETWEEN_ASSETS = 20  # In ordinary moves.
@@ -57,3 +58,18 @@ def refuse_mixed_assets(table: Table, fields: Fields, texts: Mapping[int, str]) 
                 f"seem to be of several assets. Give columns={{'symbol': {name!r}}}, or name= if "
                 "they are one."
             )
+
+
+def refuse_stacked_assets(label: str, as_saved: Floats, by_time: Floats) -> None:
+    """Assets that were saved one after another are dealt into each other by a sort on time."""
+    saved_moves, moves = (np.abs(np.diff(prices)) for prices in (as_saved, by_time))
+    ordinary = saved_moves[saved_moves > 0]
+    if len(ordinary) < _ENOUGH_ROWS:
+        return
+    leap = _JUMP_BETWEEN_ASSETS * np.median(ordinary[:: 1 + len(ordinary) // SAMPLE_ROWS])
+    if (moves > leap).sum() > _ENOUGH_ROWS * max((saved_moves > leap).sum(), 1):
+        raise FeedError(
+            f"{label}: its times start over, and in order of time the price leaps to and fro, so "
+            "the rows seem to be of several assets. Say which column names them, as in "
+            "columns={'symbol': 'desk'}, or give name= if they are one."
+        )
