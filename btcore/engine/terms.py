@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from btcore.durations import duration_text
 from btcore.engine.costs import Costs, Slippage
+from btcore.text import counted
 
 
 class Bounds(NamedTuple):
@@ -25,7 +26,7 @@ class Interval(NamedTuple):
     by_time: bool
 
     def __str__(self) -> str:
-        return duration_text(self.length) if self.by_time else f"{self.length:,} tick(s)"
+        return duration_text(self.length) if self.by_time else counted(self.length, "tick")
 
 
 @dataclass(frozen=True)

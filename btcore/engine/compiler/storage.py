@@ -103,7 +103,7 @@ def _misfit(name: str, kind: Any, given: Any) -> TypingError:
         )
     if isinstance(kind, types.Array):
         return refusal(
-            f"{name} is an array with {kind.ndim} dimension(s), and can only be given another of "
+            f"{name} is a {kind.ndim}-dimensional array, and can only be given another of "
             f"its shape. To fill it, write {name}[:] = value."
         )
     if isinstance(kind, (ObjectType, SequenceType)):

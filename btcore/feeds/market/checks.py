@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from btcore.arrays import Floats
 from btcore.errors import SettingError
+from btcore.text import counted
 
 MAX_LEVELS = 1_000
 _MAX_MAGNITUDE = 1e100  # Squares of prices and of their moves must stay finite.
@@ -45,8 +46,8 @@ def checked_rates(parameter: str, value: ArrayLike, levels: int) -> Matrix:
     given = checked_numbers(name, value)
     if given.shape not in ((), (levels, levels)):
         raise SettingError(
-            f"{name} has the shape {given.shape}, but {parameter} has {levels} level(s). Give one "
-            f"rate, or a {levels} x {levels} matrix."
+            f"{name} has the shape {given.shape}, but {parameter} has {counted(levels, 'level')}. "
+            f"Give one rate, or a {levels} x {levels} matrix."
         )
     rates = np.where(np.eye(levels, dtype=bool), 0.0, given)
     if (rates < 0).any():
