@@ -34,7 +34,7 @@ class Feed(Transforms):
         source: How the feed was made, as JSON values, so that a run can be repeated.
         simulation: The market and seed behind a feed that is exactly as it was simulated.
         continues: True for a chunk whose first episode began in the chunk before it.
-        end_stamped: True when a tick closes a period, as with bars or after resampling. A tick at
+        end_stamped: True when ticks close periods, as with any bars or after resampling. A tick at
             midnight then ends the day before, for `split`, `between`, `hours` and `by_day`.
         reopens: When trading resumes each day, once overnight `hours` have cut a break into it.
     """

@@ -152,3 +152,17 @@ def test_a_missing_partner_is_named(pair, lost):
 def test_faults_name_the_file_that_has_them(pair, messages, book, message):
     with pytest.raises(bt.BtcoreError, match=message):
         bt.feeds.read(pair(messages, book)[0])
+
+
+def test_a_halt_in_files_that_are_newest_first_is_refused(pair):
+    def backwards(text):
+        return "".join(text.splitlines(keepends=True)[::-1])
+
+    path, _ = pair(backwards(MESSAGES), backwards(BOOK))
+    for opening in (bt.feeds.read, lambda path: bt.feeds.stream(path).collect()):
+        with pytest.raises(bt.BtcoreError, match="halt, and its rows are not oldest first"):
+            opening(path)
+    assert (
+        bt.feeds.read(pair(backwards(MESSAGES.replace(",7,", ",1,")), backwards(BOOK))[0]).ticks
+        == 7
+    )

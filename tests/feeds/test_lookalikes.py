@@ -1,5 +1,6 @@
 """Ordinary tables that could be taken for something else, and so give a plausible wrong number."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from feed_checks import column, fill_prices, frame_feed, noted, utc
@@ -180,3 +181,10 @@ def test_assets_saved_one_after_another_are_not_dealt_together(write, small_bloc
         opening(stacked)
     assert bt.feeds.read(stacked, columns={"symbol": "desk"}).names == ("east", "west")
     assert bt.feeds.read(stacked, name="one").ticks == 2 * rows
+
+
+def test_one_asset_that_was_sorted_by_price_is_put_back_in_order(read):
+    prices = 100 + np.random.default_rng(0).normal(size=2_000).cumsum().round(4)
+    frame = pd.DataFrame({"date": pd.date_range("2015-01-01", periods=2_000), "close": prices})
+    feed = read(frame.sort_values("close").to_csv(index=False))
+    assert feed.marks(0).tolist() == prices.tolist()

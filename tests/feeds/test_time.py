@@ -269,3 +269,50 @@ def test_fractions_of_every_length_in_one_column(read):
     assert (feed.time - JANUARY_2).tolist() == sorted(int(f.ljust(9, "0")) for f in fractions)
     with pytest.raises(bt.BtcoreError, match=r"row 3.*outside the years"):
         read(quotes("2024-01-02 00:00:00.123456789", "2724-01-02 00:00:00.123456789"))
+
+
+@pytest.mark.parametrize("days", [2, 3, 5])
+def test_bars_of_a_few_days_are_known_when_those_are_over(read, days):
+    dates = [f"2024-01-{1 + days * n:02}" for n in range(7)]
+    assert utc(read(bars(*dates[:-1]))) == dates[1:]
+
+
+def test_weekly_closes_dated_by_fridays_are_not_delayed_by_their_length(read):
+    feed = read("date,close\n2024-01-05,1\n2024-01-12,2\n", bar="7d")
+    assert utc(feed) == ["2024-01-06", "2024-01-13"]
+
+
+def test_beside_ticks_a_bar_that_ends_at_midnight_belongs_to_the_day_before(write):
+    daily = write(bars("2024-01-02", "2024-01-03"), "A.csv")
+    ticks = write("time,bid,ask\n2024-01-02 10:00,1,2\n2024-01-03 10:00,1,2\n", "B.csv")
+    joined = bt.feeds.join(bt.feeds.read(daily), bt.feeds.read(ticks))
+    for feed in (bt.feeds.read([daily, ticks]), joined):
+        assert feed.by_day().episode_edges.tolist() == [0, 2, 4]
+
+
+def long_bars(days, close, symbols="AB"):
+    rows = (f"2024-01-{day:02},{symbol},{close},{close}\n" for day in days for symbol in symbols)
+    return "date,symbol,open,close\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_the_later_of_overlapping_downloads_of_many_assets_is_used(write, tmp_path, direction):
+    for first in range(1, 6):
+        write(long_bars(range(first, first + 4)[::direction], first), f"{first}.csv")
+    assert column(bt.feeds.read(tmp_path), "close") == [1, 2, 3, 4, 5, 5, 5, 5]
+
+
+@pytest.mark.parametrize("days", [2, 15])
+def test_copies_of_files_of_many_assets_add_nothing(write, tmp_path, days):
+    for folder in "abc":
+        for first in (1, 1 + days):
+            write(long_bars(range(first, first + days), 1), f"{folder}/{first}.csv")
+    feed = bt.feeds.read(tmp_path)
+    assert (feed.names, feed.ticks) == (("A", "B"), 2 * days)
+
+
+def test_two_bars_of_an_asset_in_each_days_file_are_refused(write, tmp_path):
+    for day in range(1, 6):
+        write(long_bars([day], day, "AAB"), f"{day}.csv")
+    with pytest.raises(bt.BtcoreError, match="several bars or closes of A"):
+        bt.feeds.read(tmp_path)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -96,6 +97,15 @@ class Part:
         periodic = self.kind == Kind.BARS or self.columns.closes or self.daily
         return periodic and self.has_clock and self.layout is not OWN
 
+    @cached_property
+    def repeats_are_overlaps(self) -> bool:
+        """Whether an asset's rows that share a time come from different followers."""
+        keys = (part._sample_keys() for part in (self, *self.followers))
+        return bool(self.followers) and all(each.n_unique() == len(each) for each in keys)
+
+    def _sample_keys(self) -> pl.DataFrame:
+        return self.table.sample.frame.select(map(str, self.columns.keys.values()))
+
     def fields(self, asset: str) -> list[str]:
         """The columns that an asset's rows will have."""
         own = self.columns.assets.get(asset) or self.columns.assets.get(None) or {}
@@ -107,7 +117,7 @@ class Part:
             return
         sample = self.table.sample
         if self.kind == Kind.QUOTES or self.options.kind == "trades":
-            keys = sample.frame.select(map(str, self.columns.keys.values()))
+            keys = self._sample_keys()
             if 2 * keys.n_unique() <= len(keys):  # Ticks that have lost their time of day.
                 return
         called_dates = simplify(self.header[self.times.column]).endswith(("date", "dates", "day"))

@@ -44,8 +44,6 @@ def find_period(
     part, survey, _ = surveyed[0]
     daily = all(part.daily for part, _, _ in surveyed)
     label, zone = part.label, part.options.tz or part.zone
-    labels = (time for _, survey, own in surveyed for time in survey.labels.get(own, ()))
-    days = (clock.to_datetime(time + DAY // 2, zone) for time in islice(labels, _DAYS_TO_LOOK_AT))
     if part.options.bar:
         length: int | None = nanoseconds(part.options.bar)
     else:
@@ -54,7 +52,7 @@ def find_period(
         if part.kind != Kind.BARS and (length is None or length >= DAY):
             if not daily:
                 return None
-            if length is None or not _dated_by_start(days, length):
+            if length is None or not _dated_by_start(_days(surveyed, zone), length):
                 length = DAY
     if length is None:
         raise FeedError(
@@ -63,8 +61,7 @@ def find_period(
         )
     if daily and length >= DAY:
         by_last_day = length > DAY and (
-            label == "end"
-            or (label is None and part.kind == Kind.BARS and _dated_by_end(days, length))
+            label == "end" or (label is None and _dated_by_end(_days(surveyed, zone), length))
         )
         known = "the next midnight" if length == DAY or by_last_day else "the end of its period"
         notes.say(f"Rows are stamped with dates, so each is known at {known}.")
@@ -75,6 +72,11 @@ def find_period(
             "end; label='end' or bar= changes it."
         )
     return Period(length, labelled_by_end=label == "end")
+
+
+def _days(surveyed: Sequence[tuple[Part, Survey, str]], zone: str) -> Iterator[datetime]:
+    labels = (time for _, survey, own in surveyed for time in survey.labels.get(own, ()))
+    return (clock.to_datetime(time + DAY // 2, zone) for time in islice(labels, _DAYS_TO_LOOK_AT))
 
 
 def _dated_by_end(days: Iterable[datetime], length: int) -> bool:
@@ -102,7 +104,7 @@ def _pooled_gaps(name: str, surveyed: Sequence[tuple[Part, Survey, str]]) -> Cou
     lengths = {}
     for part, survey, own in surveyed:
         gaps = survey.gaps[own]
-        if gaps[0] > 2 and 3 * gaps[0] > gaps.total():
+        if gaps[0] > 2 and 3 * gaps[0] > gaps.total() and not part.repeats_are_overlaps:
             raise FeedError(
                 f"{part.table.label} has several bars or closes of {name} at most of its times. If "
                 "they are of different assets, name that column, as in columns={'symbol': ...}; "
@@ -131,7 +133,12 @@ def _usual_length(gaps: Counter[int], *, daily: bool) -> int | None:
         steps[_in_calendar(gap)] += gaps[gap]
     if not steps:
         return DAY if daily else None
-    if (usual := min(steps, key=lambda gap: (-steps[gap], gap))) >= DAY:
+    usual = min(steps, key=lambda gap: (-steps[gap], gap))
+    if usual == DAY:
+        # Weekends and holidays part daily bars too, but not nearly all of them by the same days.
+        step = max(filter(None, gaps), key=gaps.__getitem__)
+        return DAY * round(step / DAY) if gaps[step] > max(3, 0.75 * steps.total()) else DAY
+    if usual > DAY:
         return usual
     if 4 * steps[usual] < sum(steps.values()) and any(gap % MINUTE for gap in steps):
         return min(max(steps), DAY)  # Bars by volume or ticks: each lasts until the next begins.

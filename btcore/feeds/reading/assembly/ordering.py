@@ -86,6 +86,11 @@ class Survey:
     def newest_first(self) -> bool:
         return self.back > self.forward
 
+    @property
+    def in_runs(self) -> bool:
+        """Whether time mostly goes one way, unlike that of rows sorted on another column."""
+        return 3 * min(self.back, self.forward) < max(self.back, self.forward)
+
     def write(self, notes: Notes) -> None:
         if self.newest_first:
             notes.say("The rows were newest first, and were reversed.")
@@ -95,7 +100,7 @@ class Survey:
 
     def in_order(self, block: Block) -> Block:
         ordered = {name: _without_sequence(self._sorted(rows)) for name, rows in block.items()}
-        if self.doubted and self.back and UNNAMED in block:
+        if self.doubted and self.back and self.in_runs and UNNAMED in block:
             prices = (each[UNNAMED].series.sides[0] for each in (block, ordered))
             refuse_stacked_assets(self.doubted, *prices)
         return ordered

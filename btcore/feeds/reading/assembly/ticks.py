@@ -114,9 +114,8 @@ class Assembly:
         return {name: owners[name] for name in self._options.assets or owners}
 
     def _settle_asset(self, name: str, sharing: list[tuple[Part, str]]) -> None:
-        for before, after in pairwise(sharing):
-            if before[0] in self._surveys:
-                self._check_neighbours(name, before, after)
+        for before, after in pairwise([each for each in sharing if each[0] in self._surveys]):
+            self._check_neighbours(name, before, after)
         sharing[:] = [(part, own) for part, own in sharing if part in self._surveys]
         self.kinds[name] = sharing[0][0].kind
         self._fields[name] = [*dict.fromkeys(f for part, own in sharing for f in part.fields(own))]
@@ -172,7 +171,7 @@ class Assembly:
         sources = [(self._first(part), self._blocks(part, notes)) for part in parts]
         merged = merge(sources, at_once=bool(self._kept))
         has_clock = parts[0].has_clock
-        end_stamped = all(
+        end_stamped = any(
             name in self._periods or kind == Kind.BARS for name, kind in self.kinds.items()
         )
         priced: set[str] = set()
@@ -207,6 +206,7 @@ class Assembly:
         for block in part.completed(blocks):
             if min(timed.time[0] for timed in block.values()) < reached:
                 raise FeedError(f"{part.table.label} has changed. Make the stream again.")
+            self._check_halts(part, block)
             named = {}
             for own, timed in block.items():
                 if (name := self._name(part, own)) in self.kinds:
@@ -214,6 +214,17 @@ class Assembly:
                     named[name] = Timed(time, replace(timed.series, name=name))
             reached = max(int(timed.time[-1]) for timed in block.values())
             yield named, NEVER if kept else reached + (0 if part.times else part.first_number)
+
+    def _check_halts(self, part: Part, block: Block) -> None:
+        """A halt was carried down the file, which is right only if time runs that way."""
+        survey = self._surveys[part]
+        backwards = survey.back and (survey.newest_first or not survey.in_runs)
+        halts = (rows.series.halted is not None for rows in block.values())
+        if part.layout.halt_event and backwards and any(halts):
+            raise FeedError(
+                f"{part.table.label} has a trading halt, and its rows are not oldest first, so "
+                "it is not clear which of them were halted. Put them in their original order."
+            )
 
     def _complete(self, name: str, timed: Timed | None) -> Timed:
         """An asset's rows with all its columns, also those that only some of its files have."""
@@ -240,7 +251,8 @@ def _pooled(parts: list[Part]) -> list[Part]:
             part.zone,
             part.daily,
         )
-        pools[alike if thin and part.has_periods else part].append(part)
+        joins = thin and part.has_periods and not _newest_first(part)
+        pools[alike if joins else part].append(part)
     for pool in pools.values():
         if len(pool) > 1:
             pool.sort(
@@ -248,3 +260,9 @@ def _pooled(parts: list[Part]) -> list[Part]:
             )
             pool[0].followers = pool[1:]
     return [pool[0] for pool in pools.values()]
+
+
+def _newest_first(part: Part) -> bool:
+    """A pool of such files would be reversed whole, and the earlier of two bars would win."""
+    steps = np.diff(part.times.first_times if part.times else [])
+    return bool(np.sign(steps).sum() < 0)
