@@ -105,10 +105,8 @@ def _sample(run: Any) -> bool:
         if now // run.interval == following // run.interval:
             return False
     for asset in range(run.assets):
-        sample, book = (
-            _sample_at(run.samples.address, next_row(run, run.samples)),
-            book_of(run, asset),
-        )
+        sample = _sample_at(run.samples.address, next_row(run, run.samples))
+        book = book_of(run, asset)
         sample.tick, sample.time = run.first_tick + run.tick, account.time
         sample.pnl, sample.position, sample.mid = account.pnl, book.position, book.mid
     return True

@@ -316,3 +316,11 @@ def test_two_bars_of_an_asset_in_each_days_file_are_refused(write, tmp_path):
         write(long_bars([day], day, "AAB"), f"{day}.csv")
     with pytest.raises(bt.BtcoreError, match="several bars or closes of A"):
         bt.feeds.read(tmp_path)
+
+
+@pytest.mark.parametrize("middle", [15, 16])
+def test_half_monthly_bars_are_never_known_before_they_end(read, middle):
+    dates = [f"2023-{month:02}-{day:02}" for month in range(1, 9) for day in (1, middle)]
+    known = utc(read(bars(*dates[:-1])))
+    assert known[:-1] == dates[1:-1]
+    assert known[-1] >= dates[-1]

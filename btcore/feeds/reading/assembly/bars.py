@@ -138,6 +138,8 @@ def _usual_length(gaps: Counter[int], *, daily: bool) -> int | None:
         # Weekends and holidays part daily bars too, but not nearly all of them by the same days.
         step = max(filter(None, gaps), key=gaps.__getitem__)
         return DAY * round(step / DAY) if gaps[step] > max(3, 0.75 * steps.total()) else DAY
+    if 7 * DAY < usual < _MONTH:  # Parts of a month differ, and the next bar cuts a short one off.
+        return max(gap for gap in steps if gap <= usual + 3 * DAY)
     if usual > DAY:
         return usual
     if 4 * steps[usual] < sum(steps.values()) and any(gap % MINUTE for gap in steps):
