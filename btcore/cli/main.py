@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from btcore import __version__
 from btcore.cli.console import safe_lines
 from btcore.cli.groups import add_command
 from btcore.errors import BtcoreError
@@ -26,9 +27,7 @@ for name in COMMANDS:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib import metadata
-
-        print("btcore", metadata.version("btcore"))
+        print("btcore", __version__)
         raise typer.Exit
 
 
